@@ -1,0 +1,9 @@
+"""The failures that users meet. Each message is one line that names the cause and the way out."""
+
+
+class Refusal(Exception):
+    """Going on would be wrong or is impossible: stop, and tell the user."""
+
+
+class Interruption(Refusal):
+    """The broker failed or fenced us. Nothing was committed, so starting over with new clients is safe."""

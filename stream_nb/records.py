@@ -1,0 +1,125 @@
+"""Kafka records by the batch: a few arrays, and no Python object per record."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from stream_nb.arrays import Bytes, Ints, Rows, copy_bytes, inlined, kernel
+
+NULL = -1
+
+
+@dataclass(frozen=True, slots=True)
+class Blobs:
+    """Byte strings that share one read-only buffer. A length of NULL stands for None."""
+
+    data: Bytes
+    starts: Ints
+    lengths: Ints
+
+    @classmethod
+    def of(cls, items: Sequence[bytes | None]) -> Self:
+        lengths = np.array([NULL if item is None else len(item) for item in items], np.int64)
+        sizes = np.maximum(lengths, 0)
+        return cls(np.frombuffer(b"".join(filter(None, items)), np.uint8), np.cumsum(sizes) - sizes, lengths)
+
+    @classmethod
+    def lines(cls, text: bytes) -> Self:
+        """The lines of `text`, each of which ends in a line feed."""
+        data = np.frombuffer(text, np.uint8)
+        ends = np.flatnonzero(data == ord("\n"))
+        lengths = np.diff(ends, prepend=-1) - 1
+        return cls(data, ends - lengths, lengths)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, rows: Rows) -> Self:
+        return type(self)(self.data, self.starts[rows], self.lengths[rows])
+
+    def item(self, row: int) -> bytes | None:
+        start, length = self.starts[row], self.lengths[row]
+        return None if length == NULL else self.data[start : start + length].tobytes()
+
+    def tolist(self) -> list[bytes | None]:
+        # msgspec cuts a MessagePack array into bytes objects three times as fast as a loop of slices.
+        packed = np.empty(int(self.lengths.sum()) + 6 * len(self) + 5, np.uint8)
+        size = _pack(self.data, self.starts, self.lengths, packed)
+        items: list[bytes | None] = msgspec.msgpack.decode(packed[:size].data)
+        return items
+
+
+@dataclass(frozen=True, slots=True)
+class Records:
+    """Consecutive committed records of one partition. There may be none: a transaction's marker takes an offset."""
+
+    topic: str
+    partition: int
+    offsets: Ints
+    timestamps_ms: Ints
+    keys: Blobs
+    values: Blobs
+    next_offset: int
+
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+    def between(self, first: int, stop: int) -> Self:
+        """Rows `first` up to `stop`."""
+        rows = slice(first, stop)
+        return replace(
+            self,
+            offsets=self.offsets[rows],
+            timestamps_ms=self.timestamps_ms[rows],
+            keys=self.keys[rows],
+            values=self.values[rows],
+            next_offset=int(self.offsets[stop]) if stop < len(self) else self.next_offset,
+        )
+
+    def before(self, offset: int) -> Self:
+        return self.between(0, int(np.searchsorted(self.offsets, offset)))
+
+
+@dataclass(frozen=True, slots=True)
+class Messages:
+    """Records to be sent."""
+
+    keys: Blobs
+    values: Blobs
+
+    @classmethod
+    def of(cls, pairs: Sequence[tuple[bytes | None, bytes | None]]) -> Self:
+        return cls(Blobs.of([key for key, _ in pairs]), Blobs.of([value for _, value in pairs]))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Rows) -> Self:
+        return type(self)(self.keys[rows], self.values[rows])
+
+    def sizes(self) -> Ints:
+        return np.maximum(self.keys.lengths, 0) + np.maximum(self.values.lengths, 0)
+
+
+@inlined
+def _put_header(tag: int, size: int, out: Bytes, at: int) -> int:
+    out[at] = tag
+    for i in range(4):
+        out[at + 1 + i] = (size >> (24 - 8 * i)) & 0xFF
+    return at + 5
+
+
+@kernel
+def _pack(data: Bytes, starts: Ints, lengths: Ints, out: Bytes) -> int:
+    array32, bin32, nil = 0xDD, 0xC6, 0xC0
+    at = _put_header(array32, len(starts), out, 0)
+    for i in range(len(starts)):
+        if lengths[i] == NULL:
+            out[at] = nil
+            at += 1
+        else:
+            at = copy_bytes(data, starts[i], lengths[i], out, _put_header(bin32, lengths[i], out, at))
+    return at
