@@ -1,0 +1,76 @@
+"""Real brokers for tests: a given one, a container, or the jars."""
+
+import os
+from contextlib import closing, contextmanager
+
+import docker
+
+from stream_nb.broker import Broker, free_port
+from stream_nb.broker.jars import kafka_jars
+from stream_nb.broker.java import find_java
+from stream_nb.errors import Refusal
+from tests.support.needs import lacking
+
+QUICK_KAFKA = {
+    "auto.create.topics.enable": "false",
+    "group.initial.rebalance.delay.ms": 0,
+    "group.min.session.timeout.ms": 1000,
+    "log.cleaner.backoff.ms": 500,
+    "log.cleaner.dedupe.buffer.size": 16 << 20,
+    "log.initial.task.delay.ms": 100,
+    "log.retention.check.interval.ms": 1000,
+    "offsets.topic.num.partitions": 1,
+    "transaction.state.log.num.partitions": 1,
+}
+QUICK_JAVA = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xms128m")
+
+
+def require_jars():
+    """Make sure that a broker can run as a child process."""
+    try:
+        find_java()
+        kafka_jars()
+    except Refusal as refusal:
+        lacking(str(refusal))
+
+
+def local_broker(data_dir, properties=None, *, port=None, **arguments):
+    """A `Broker` that is tuned for tests and not yet started."""
+    require_jars()
+    properties = QUICK_KAFKA | (properties or {})
+    return Broker(data_dir, port or free_port(), properties, **{"java_options": QUICK_JAVA, **arguments})
+
+
+@contextmanager
+def any_broker(data_dir):
+    """The address of a running broker."""
+    if address := os.environ.get("STREAM_NB_TEST_BROKER"):
+        yield address
+    elif _docker_runs():
+        with _container() as container:
+            yield container.get_bootstrap_server()
+    else:
+        broker = local_broker(data_dir)
+        broker.start()
+        try:
+            yield broker.address
+        finally:
+            broker.kill()
+
+
+def _docker_runs():
+    try:
+        with closing(docker.from_env(timeout=5)) as client:
+            return client.ping()
+    except (docker.errors.DockerException, OSError):
+        return False
+
+
+def _container():
+    from testcontainers.community.kafka import KafkaContainer
+
+    container = KafkaContainer().with_kraft()
+    one_replica = {"transaction.state.log.replication.factor": 1, "transaction.state.log.min.isr": 1}
+    for key, value in (QUICK_KAFKA | one_replica).items():
+        container.with_env("KAFKA_" + key.upper().replace(".", "_"), str(value))
+    return container
