@@ -1,0 +1,56 @@
+"""Tell what a column of text holds, and which of its cells stand for nothing."""
+
+from enum import Enum, auto
+
+import polars as pl
+
+from stream_nb.files import numerals
+
+# Among words, `None`, `NA` or `-` can be a value. Among numbers they cannot.
+NO_TEXT = ("", "?", "NaN", "nan", "NULL", "N/A", "n/a", "#N/A", "<NA>", r"\N")
+NO_NUMBER = (*sorted({mark.lower() for mark in NO_TEXT}), "na", "n.a.", "none", "-", "--", ".", "\u2013", "\u2014")
+BOOLEANS = {"true": True, "false": False}
+
+_SAMPLE_CELLS = 2000
+
+
+class Kind(Enum):
+    NUMBER = auto()
+    BOOLEAN = auto()
+    TEXT = auto()
+    CODES = auto()  # text such as EU and AS, among which NA is one more
+
+    def missing(self, cells: pl.Series) -> pl.Series:
+        if self in (Kind.NUMBER, Kind.BOOLEAN):
+            return cells.str.to_lowercase().is_in(NO_NUMBER)
+        return cells.is_in(NO_TEXT if self is Kind.CODES else (*NO_TEXT, "NA"))
+
+
+def kind_of(cells: pl.Series) -> Kind | None:
+    """None as long as the column shows no value."""
+    present = cells.filter(~Kind.NUMBER.missing(cells))
+    if present.is_empty():
+        return None if Kind.TEXT.missing(cells).all() else Kind.TEXT
+    sample = present.gather_every(len(present) // _SAMPLE_CELLS + 1)
+    if _all_but_a_few(sample.str.to_lowercase().is_in(list(BOOLEANS))):
+        return Kind.BOOLEAN
+    if _are_numbers(sample) and not _are_codes(present):
+        return Kind.NUMBER
+    return Kind.CODES if sample.str.contains("^[A-Z]{2}$").any() else Kind.TEXT
+
+
+def _all_but_a_few(fit: pl.Series) -> bool:
+    odd = (~fit).sum()
+    return bool(fit.any() and odd <= max(1, len(fit) // 20))
+
+
+def _are_numbers(cells: pl.Series) -> bool:
+    """Measurements with some remarks among them are numbers; 2, 3, 4 and `5more` are categories."""
+    fit = numerals.readable(cells)
+    numbers, odd = cells.filter(fit), cells.filter(~fit)
+    measured = numbers.str.contains("[.,]").any() or numbers.n_unique() > 5 * odd.n_unique()
+    return _all_but_a_few(fit) or (len(numbers) > len(odd) and measured)
+
+
+def _are_codes(cells: pl.Series) -> bool:
+    return cells.str.contains(numerals.CODE).any() and not cells.str.contains("[0-9][.,][0-9]").any()

@@ -1,0 +1,65 @@
+"""What the user says about a file, and the part that each of its columns plays."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from stream_nb.errors import Refusal
+from stream_nb.files.chunks import shown
+
+FIELDS = ("id", "label", "weight", "timestamp")
+_INDEX_NAMES = ("", "Unnamed: 0")  # pandas' index, saved once and twice
+
+
+@dataclass(frozen=True)
+class Layout:
+    label: str | None = "label"
+    labelled: bool = True
+    id: str | None = None
+    weight: str | None = None
+    timestamp: str | None = None
+    encoding: str = "utf-8"
+    decimal: str | None = None
+    delimiter: str | None = None
+    numbers: frozenset[str] = frozenset()
+    strings: frozenset[str] = frozenset()
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise Refusal(f"--decimal takes '.' or ',', not {self.decimal!r}")
+        if self.labelled and self.label is None:
+            raise Refusal("labelled events need a label column: name it with --label")
+
+    def roles(self, columns: Sequence[str]) -> "Roles":
+        """Sort `columns` into the event's own fields and its features."""
+        wanted = {"id": self.id or "id", "label": self.label, "weight": self.weight, "timestamp": self.timestamp}
+        fields = {field: column for field, name in wanted.items() if name and (column := find(name, columns))}
+        taken = {*fields.values(), *_INDEX_NAMES}
+        if not self.labelled:
+            fields.pop("label", None)
+        spelling = {column: name for name in self.numbers | self.strings if (column := find(name, columns))}
+        spelling = {column: name for column, name in spelling.items() if name not in columns}
+        return Roles(fields, {spelling.get(c, c.strip()): c for c in columns if c not in taken})
+
+    def require(self, columns: Collection[str]) -> None:
+        """Refuse a file that lacks a column which the user named."""
+        for field in FIELDS:
+            name = getattr(self, field)
+            if name and (field != "label" or self.labelled) and not find(name, columns):
+                there = ", ".join(shown(column) for column in columns if column)
+                raise Refusal(f"no column is named {name!r}: choose one of {there} with --{field}")
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The column of each field, and the column of each feature."""
+
+    fields: dict[str, str]
+    features: dict[str, str]
+
+
+def find(name: str, columns: Collection[str]) -> str | None:
+    """The column of this name, or else the first that differs only in letter case or padding."""
+    if name in columns:
+        return name
+    folded = name.strip().casefold()
+    return next((column for column in columns if column.strip().casefold() == folded), None)

@@ -1,0 +1,68 @@
+"""A file or standard input, plain or gzipped, as blocks of whole lines."""
+
+import codecs
+import gzip
+import io
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from stream_nb.errors import Refusal
+
+BLOCK_SIZE = 1 << 20
+
+
+class Source(io.RawIOBase):
+    """Counts the bytes taken from `file`, since a pipe cannot tell."""
+
+    def __init__(self, file: io.BufferedIOBase) -> None:
+        self._file = file
+        self.bytes_read = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        size = self._file.readinto1(buffer)
+        self.bytes_read += size
+        return size
+
+    def blocks(self, encoding: str) -> Iterator[str]:
+        """Lines as soon as they arrive. Every one ends in a line feed, whatever it ended in before."""
+        raw = io.BufferedReader(self, BLOCK_SIZE)
+        stream = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
+        try:
+            decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+        except LookupError:
+            raise Refusal(f"--encoding {encoding} is unknown: try utf-8, utf-16, cp1252 or cp949") from None
+        line, rest = 1, ""
+        try:
+            while data := stream.read1(BLOCK_SIZE):
+                whole, end, rest = (rest + decoder.decode(data)).rpartition("\n")
+                if end:
+                    yield (whole.removeprefix("\ufeff") if line == 1 else whole) + end
+                    line += whole.count("\n") + 1
+            if rest := rest + decoder.decode(b"", final=True):
+                yield rest.removeprefix("\ufeff").removesuffix("\n") + "\n"
+        except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):
+                line += error.object.count(b"\n", 0, error.start)
+            raise Refusal(
+                f"line {line} is not {encoding} text: name the encoding with --encoding (cp1252, cp949, utf-16, ...)"
+            ) from None
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            raise Refusal(f"the gzip data is cut short or damaged after line {line - 1}: copy it again") from None
+
+
+def gathered(blocks: Iterable[str]) -> Iterator[str]:
+    """The same text in blocks of about BLOCK_SIZE, however it arrived."""
+    held: list[str] = []
+    size = 0
+    for block in blocks:
+        held.append(block)
+        size += len(block)
+        if size >= BLOCK_SIZE * 0.9:  # a full read falls short by its unfinished line
+            yield "".join(held)
+            held, size = [], 0
+    if held:
+        yield "".join(held)

@@ -1,0 +1,146 @@
+"""Turn columns of text into events. A column keeps the kind that its first values show."""
+
+import io
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from stream_nb.arrays import Ints
+from stream_nb.errors import Refusal
+from stream_nb.files import numerals
+from stream_nb.files.chunks import BadRow, Chunk, shown
+from stream_nb.files.fields import LARGEST, class_name, epoch_ms
+from stream_nb.files.kinds import BOOLEANS, Kind, kind_of
+from stream_nb.files.layout import Layout
+from stream_nb.records import Blobs, Messages
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Consecutive rows as trimmed text, an empty cell being "". All that a tabular format has to provide."""
+
+    columns: dict[str, pl.Series]
+    lines: Ints
+    bad: list[BadRow]
+
+    def reject(self, column: str, rows: Iterable[int], why: str) -> None:
+        cells = self.columns[column]
+        self.bad.extend(BadRow(int(self.lines[row]), f"{shown(cells[row])} in {shown(column)} {why}") for row in rows)
+
+
+class Table:
+    def __init__(self, names: Sequence[str], layout: Layout, expects_commas: bool = False) -> None:
+        """With `expects_commas`, 1.234 is not taken for a fraction until something else in the file says so."""
+        roles = layout.roles(names)
+        self._fields, self._features = roles.fields, roles.features
+        if not self._features:
+            raise Refusal(f"no column is left as a feature among {shown(list(names))}: check --label and --delimiter")
+        self._decimal, self._expects_commas = layout.decimal, expects_commas
+        self._declared_numbers = {column for name, column in self._features.items() if name in layout.numbers}
+        self._kinds: dict[str, Kind | None] = dict.fromkeys(self._declared_numbers, Kind.NUMBER)
+        self._declared_strings = {column for name, column in self._features.items() if name in layout.strings}
+        if weight := self._fields.get("weight"):
+            self._kinds[weight] = Kind.NUMBER
+
+    def events(self, cells: Cells) -> Chunk:
+        for column in [*self._features.values(), self._fields.get("label")]:
+            if column and not self._kinds.get(column):
+                self._kinds[column] = self._kind(column, cells.columns[column])
+        event = {"label": self._labels(cells)} if "label" in self._fields else {}
+        numbers = self._numbers(cells)
+        features = {name: numbers[c] if c in numbers else self._words(cells, c) for name, c in self._features.items()}
+        event["features"] = pl.DataFrame(features).to_struct()
+        if column := self._fields.get("id"):
+            event = {"id": cells.columns[column].replace("", None), **event}
+        if column := self._fields.get("weight"):
+            cells.reject(column, (numbers[column] < 0).arg_true(), "is a negative weight")
+            event["weight"] = numbers[column].fill_null(1.0)
+        if column := self._fields.get("timestamp"):
+            event["timestamp"] = _timestamps(cells, column)
+        return _chunk(pl.DataFrame(event), cells)
+
+    def _kind(self, column: str, cells: pl.Series) -> Kind | None:
+        kind = kind_of(cells)
+        return Kind.TEXT if column in self._declared_strings and kind in (Kind.NUMBER, Kind.BOOLEAN) else kind
+
+    def _labels(self, cells: Cells) -> pl.Series:
+        column = self._fields["label"]
+        labels, kind = cells.columns[column], self._kinds[column]
+        missing = (kind if kind in (Kind.NUMBER, Kind.BOOLEAN) else Kind.CODES).missing(labels)
+        cells.bad.extend(BadRow(int(cells.lines[row]), "the label is missing") for row in missing.arg_true())
+        renamed = {label: name for label in labels.unique() if (name := class_name(label)) != label}
+        return labels.replace(renamed) if renamed else labels
+
+    def _words(self, cells: Cells, column: str) -> pl.Series:
+        kind, text = self._kinds[column] or Kind.TEXT, cells.columns[column]
+        missing = kind.missing(text)
+        if kind is not Kind.BOOLEAN:
+            return text.set(missing, None)
+        values = text.str.to_lowercase().replace_strict(BOOLEANS, default=None, return_dtype=pl.Boolean)
+        cells.reject(column, (values.is_null() & ~missing).arg_true(), "is neither true nor false")
+        return values
+
+    def _numbers(self, cells: Cells) -> dict[str, pl.Series]:
+        """All the columns of numbers, parsed end to end as one, so that a wide file costs no more than a long one."""
+        columns = [c for c in [*self._features.values(), self._fields.get("weight", "")] if self._is_number(c)]
+        height = len(cells.lines)
+        if not columns:
+            return {}
+        text = pl.concat([cells.columns[column] for column in columns], rechunk=True)
+        self._decimal = self._decimal or numerals.decimal_mark(text)
+        if self._decimal is None:
+            self._refuse_ambiguity(cells, columns, text)
+        values = numerals.parse(text, self._decimal or ".").fill_nan(None)
+        unread = (values.is_null() & (text != "")).arg_true()
+        odd = unread.filter(~Kind.NUMBER.missing(text.gather(unread)))
+        other_mark = numerals.readable(text.gather(odd))
+        codes = text.str.contains(numerals.CODE).arg_true()
+        faults: dict[str, Iterable[int]] = {
+            "is not a number, as the rest of the column is": odd.filter(~other_mark),
+            f"is not a number with --decimal '{self._decimal or '.'}'": odd.filter(other_mark),
+            "is infinite or above 1e100": (values.abs() > LARGEST).arg_true(),
+            "would lose its zeros in a column of numbers": [
+                at for at in codes if columns[at // height] not in self._declared_numbers
+            ],
+        }
+        for why, places in faults.items():
+            for at in places:
+                cells.reject(columns[at // height], [at % height], why)
+        return {column: values.slice(i * height, height) for i, column in enumerate(columns)}
+
+    def _is_number(self, column: str) -> bool:
+        return self._kinds.get(column) is Kind.NUMBER
+
+    def _refuse_ambiguity(self, cells: Cells, columns: list[str], text: pl.Series) -> None:
+        doubtful = text.str.contains(numerals.AMBIGUOUS) & (text.str.contains(",") | self._expects_commas)
+        if doubtful.any():
+            at = doubtful.arg_true()[0]
+            column, row = divmod(at, len(cells.lines))
+            raise Refusal(
+                f"line {cells.lines[row]}: {text[at]!r} in {shown(columns[column])} could be a fraction or thousands: "
+                "give --decimal ',' or --decimal '.'"
+            )
+
+
+def _timestamps(cells: Cells, column: str) -> pl.Series:
+    text = cells.columns[column]
+    times: list[int | None] = [None] * len(text)
+    for row, cell in enumerate(text.set(Kind.NUMBER.missing(text), None)):
+        try:
+            times[row] = cell and epoch_ms(cell)
+        except ValueError as why:
+            cells.reject(column, [row], str(why))
+    return pl.Series(times, dtype=pl.Int64)
+
+
+def _chunk(events: pl.DataFrame, cells: Cells) -> Chunk:
+    reasons = dict(reversed(cells.bad))  # a row's first fault stands for all
+    good = ~np.isin(cells.lines, list(reasons))
+    events = events.filter(good)
+    text = io.BytesIO()
+    events.write_ndjson(text)
+    keys = Blobs.of(events["id"].cast(pl.Binary).to_list() if "id" in events else [None] * len(events))
+    bad = [BadRow(*row) for row in sorted(reasons.items())]
+    return Chunk(Messages(keys, Blobs.lines(text.getvalue())), cells.lines[good], bad)
