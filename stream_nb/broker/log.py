@@ -11,7 +11,7 @@ LOGGING_OPTIONS = (
     "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
 )
 
-_EXCEPTION = re.compile(r"(?:Exception|Error): (.+)")
+_EXCEPTION = re.compile(r"(?:\w(?:Exception|Error)|: error): (.+)")
 _LOGGED = re.compile(r"\] (?:INFO|WARN) |^\s|^$")
 
 
