@@ -45,33 +45,33 @@ def _split_quoted(
     lines: list[str], first_line: int, delimiter: str, last: bool
 ) -> tuple[pl.DataFrame, list[BadRow], list[str]]:
     """The rows, those with a broken quote, and the lines of a row that goes on in the next block."""
-    numbers, rows, bad = [], [], []
+    starts, widths, cells, bad = [], [], [], []
+
+    def keep(at: int, row: list[str]) -> None:
+        # One flat list: polars takes it many times as fast as a list of lists.
+        starts.append(first_line + at)
+        widths.append(len(row))
+        cells.extend(row)
+
     at = 0
     while at < len(lines):
         start, rest = at, (lines[i] + "\n" for i in range(at, len(lines)))
         reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
         try:
             for row in reader:
-                numbers.append(first_line + at)
-                rows.append(row)
+                keep(at, row)
                 at = start + reader.line_num
         except csv.Error as error:
             if "end of data" in str(error) and not last:
                 break
             if start + reader.line_num == at + 1 and "expected after" in str(error):  # "Jaws" was good
-                numbers.append(first_line + at)
-                rows.append(next(csv.reader([lines[at]], delimiter=delimiter, skipinitialspace=True)))
+                keep(at, next(csv.reader([lines[at]], delimiter=delimiter, skipinitialspace=True)))
             else:
                 bad.append(BadRow(first_line + at, "a quote is never closed, or a cell is over 1 MB"))
             at += 1
-    return _frame(numbers, rows), bad, lines[at:]
-
-
-def _frame(numbers: list[int], rows: list[list[str]]) -> pl.DataFrame:
-    # polars takes one flat list many times as fast as a list of lists.
-    flat = pl.Series(list(chain.from_iterable(rows)), dtype=pl.String)
-    line = pl.Series(np.repeat(np.array(numbers, np.int64), [len(row) for row in rows]))
-    return pl.DataFrame({"line": line.set_sorted(), "cells": flat}).group_by("line", maintain_order=True).agg("cells")
+    line = pl.Series(np.repeat(np.array(starts, np.int64), widths)).set_sorted()
+    flat = pl.DataFrame({"line": line, "cells": pl.Series(cells, dtype=pl.String)})
+    return flat.group_by("line", maintain_order=True).agg("cells"), bad, lines[at:]
 
 
 def _under(header: Header, rows: pl.DataFrame, bad: list[BadRow]) -> Cells:
@@ -80,7 +80,7 @@ def _under(header: Header, rows: pl.DataFrame, bad: list[BadRow]) -> Cells:
     fits = rows["cells"].list.len().is_in([len(names), header.row_width])
     for line, row in rows.filter(~fits).iter_rows():
         if "".join(row).strip():
-            bad.append(BadRow(line, f"{len(row)} cells, but the header has {len(names)}"))
+            bad.append(BadRow(line, f"{len(row)} cell{'s' * (len(row) > 1)}, but the header has {len(names)}"))
     rows = rows.filter(fits)
     columns = [pl.col("cells").list.get(i, null_on_oob=True).fill_null("").alias(str(i)) for i in range(width)]
     frame = rows.select(columns).select(pl.all().str.strip_chars())

@@ -7,7 +7,7 @@ from decimal import Decimal
 LARGEST = 1e100
 
 # 1.0 and 1,0 from spreadsheets, 1.000000e+00 from numpy.savetxt; but neither 007.0 nor 1,000 nor 1E5.
-_WHOLE = re.compile(r"-?(0|[1-9][0-9]*)(\.0+|,00?)|-?[0-9]\.[0-9]+[eE]\+[0-9]{1,2}")
+_WHOLE = re.compile(r"-?(0|[1-9][0-9]*)(\.0+|,00?)|-?[0-9](\.[0-9]+)?[eE]\+[0-9]{1,2}")
 
 
 def class_name(label: str) -> str:

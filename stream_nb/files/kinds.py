@@ -30,7 +30,7 @@ def kind_of(cells: pl.Series) -> Kind | None:
     """None as long as the column shows no value."""
     present = cells.filter(~Kind.NUMBER.missing(cells))
     if present.is_empty():
-        return None if Kind.TEXT.missing(cells).all() else Kind.TEXT
+        return None
     sample = present.gather_every(len(present) // _SAMPLE_CELLS + 1)
     if _all_but_a_few(sample.str.to_lowercase().is_in(list(BOOLEANS))):
         return Kind.BOOLEAN

@@ -49,7 +49,7 @@ def _read_text(blocks: Iterator[str], suffix: str, layout: Layout, live: bool) -
     else:
         return iter(())
     blocks, opening = chain([start], blocks), "".join(start[:1000].split())
-    if opening.startswith("[{"):
+    if opening[:2] in ("[", "[{"):
         raise Refusal("this is a JSON array, not JSON Lines: convert it with jq -c '.[]'")
     if opening.startswith("{") or suffix in (".jsonl", ".ndjson"):
         return read_json_lines(blocks if live else gathered(blocks), layout)

@@ -16,6 +16,8 @@ from stream_nb.files.kinds import BOOLEANS, Kind, kind_of
 from stream_nb.files.layout import Layout
 from stream_nb.records import Blobs, Messages
 
+_FORMULA_ERROR = r"^#(DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?)$"
+
 
 @dataclass(frozen=True)
 class Cells:
@@ -70,6 +72,7 @@ class Table:
         labels, kind = cells.columns[column], self._kinds[column]
         missing = (kind if kind in (Kind.NUMBER, Kind.BOOLEAN) else Kind.CODES).missing(labels)
         cells.bad.extend(BadRow(int(cells.lines[row]), "the label is missing") for row in missing.arg_true())
+        cells.reject(column, labels.str.contains(_FORMULA_ERROR).arg_true(), "is a spreadsheet's error, not a label")
         renamed = {label: name for label in labels.unique() if (name := class_name(label)) != label}
         return labels.replace(renamed) if renamed else labels
 
@@ -96,7 +99,8 @@ class Table:
         unread = (values.is_null() & (text != "")).arg_true()
         odd = unread.filter(~Kind.NUMBER.missing(text.gather(unread)))
         other_mark = numerals.readable(text.gather(odd))
-        codes = text.str.contains(numerals.CODE).arg_true()
+        whole = (values == values.floor()).arg_true()
+        codes = whole.filter(text.gather(whole).str.contains(numerals.CODE))
         faults: dict[str, Iterable[int]] = {
             "is not a number, as the rest of the column is": odd.filter(~other_mark),
             f"is not a number with --decimal '{self._decimal or '.'}'": odd.filter(other_mark),
