@@ -26,7 +26,8 @@ def kernel(function: F) -> F:
 
 def inlined(function: F) -> F:
     """A helper for kernels. It cannot allocate; in return, passing it arrays costs no reference counting."""
-    return cast(F, numba.njit(_nrt=False, forceinline=True, error_model="numpy", no_cpython_wrapper=True)(function))
+    options: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(F, numba.njit(forceinline=True, error_model="numpy", **options)(function))
 
 
 @inlined

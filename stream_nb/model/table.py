@@ -1,0 +1,80 @@
+"""The sparse store under every statistic, so that memory follows the data seen and not features times classes."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_nb.arrays import Floats, Ints, inlined, kernel
+
+ABSENT = -1
+
+Buckets = NDArray[np.int32]
+
+
+class Table:
+    """A hash table from a pair of integers to a row of floats, in arrays that kernels can update in place.
+
+    Rows are numbered in order of insertion, start as zeros, and never move. A kernel that inserts needs `reserve`
+    first, and hands back the new `size`.
+    """
+
+    def __init__(self, width: int) -> None:
+        self.size = 0
+        self.pairs: Ints = np.zeros((1, 2), np.int64)
+        self.values: Floats = np.zeros((1, width))
+        self.buckets: Buckets = np.full(2, ABSENT, np.int32)
+
+    def reserve(self, extra: int) -> None:
+        if self.size + extra < len(self.pairs):
+            return
+        capacity = 1 << (self.size + extra).bit_length()
+        pairs, values = self.items()
+        self.pairs = np.zeros((capacity, 2), np.int64)
+        self.values = np.zeros((capacity, values.shape[1]))
+        self.buckets = np.full(2 * capacity, ABSENT, np.int32)
+        self.values[: self.size] = values
+        _insert_all(self.buckets, self.pairs, 0, pairs[:, 0].copy(), pairs[:, 1].copy(), np.empty(self.size, np.int64))
+
+    def rows(self, first: Ints, second: Ints) -> Ints:
+        """The row of each pair, inserted if need be."""
+        self.reserve(len(first))
+        rows = np.empty(len(first), np.int64)
+        first, second = np.ascontiguousarray(first), np.ascontiguousarray(second)
+        self.size = _insert_all(self.buckets, self.pairs, self.size, first, second, rows)
+        return rows
+
+    def items(self) -> tuple[Ints, Floats]:
+        return self.pairs[: self.size], self.values[: self.size]
+
+
+@inlined
+def _bucket(buckets: Buckets, pairs: Ints, first: int, second: int) -> int:
+    """Where the pair is, or would go: multiplicative hashing and linear probing, in a table at most half full."""
+    mixed = (np.uint64(first) * np.uint64(0x9E3779B97F4A7C15)) ^ np.uint64(second)
+    mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
+    mask = len(buckets) - 1
+    at = np.int64(mixed >> np.uint64(33)) & mask
+    while buckets[at] != ABSENT and (pairs[buckets[at], 0] != first or pairs[buckets[at], 1] != second):
+        at = (at + 1) & mask
+    return at  # type: ignore[return-value]
+
+
+@inlined
+def find(buckets: Buckets, pairs: Ints, first: int, second: int) -> int:
+    return np.int64(buckets[_bucket(buckets, pairs, first, second)])  # type: ignore[return-value]
+
+
+@inlined
+def insert(buckets: Buckets, pairs: Ints, size: int, first: int, second: int) -> tuple[int, int]:
+    """The pair's row, and the table's size afterwards."""
+    at = _bucket(buckets, pairs, first, second)
+    if buckets[at] == ABSENT:
+        buckets[at], pairs[size, 0], pairs[size, 1] = size, first, second
+        size += 1
+    return np.int64(buckets[at]), size  # type: ignore[return-value]
+
+
+@kernel
+def _insert_all(buckets: Buckets, pairs: Ints, size: int, first: Ints, second: Ints, rows: Ints) -> int:
+    for i in range(len(rows)):
+        rows[i], size = insert(buckets, pairs, size, first[i], second[i])
+    return size

@@ -1,0 +1,82 @@
+"""What a label, a weight and a feature's value may be. The Python API and the event contracts share these rules."""
+
+import math
+import reprlib
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+
+MAX_MAGNITUDE = 1e100  # squares of it, summed over any stream, stay finite
+
+Label = str | int | float | bool
+Value = float | None
+Features = dict[str, Value]
+
+# For msgspec, which checks the common cases in C. It accepts nothing that `check_value` would refuse.
+Number = Annotated[float, msgspec.Meta(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
+QuickValue = Number | None
+_QuickFeatures = dict[str, QuickValue]
+
+
+def check_value(value: object) -> Value:
+    """The plain Python value, or None if it is missing."""
+    if value is None:
+        return None
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise ValueError(f"{reprlib.repr(value)} is not a number")
+    if value != value:
+        return None
+    if not -MAX_MAGNITUDE <= value <= MAX_MAGNITUDE:  # type: ignore[operator]
+        raise ValueError(f"a number must be finite and at most {MAX_MAGNITUDE:g} in magnitude")
+    return float(value)
+
+
+def check_features(features: Mapping[Any, Any]) -> Features:
+    """A checked copy, with every name as text."""
+    try:
+        return msgspec.convert(features, _QuickFeatures)
+    except msgspec.ValidationError:
+        if not hasattr(features, "items"):
+            raise TypeError(f"features must map names to values, not be a {type(features).__name__}") from None
+    checked = {}
+    for name, value in features.items():
+        try:
+            checked[str(name)] = check_value(value)
+        except ValueError as error:
+            raise ValueError(f"feature {name!r}: {error}") from None
+    return checked
+
+
+def check_label(label: object) -> Label:
+    if isinstance(label, np.generic):
+        label = label.item()
+    if isinstance(label, str):
+        return label
+    if isinstance(label, int | float) and abs(label) < 2**63 and label == math.floor(label):
+        return label
+    raise ValueError(f"a label must be a string, a whole number or a boolean, not {reprlib.repr(label)}")
+
+
+def check_weight(weight: object) -> float:
+    if isinstance(weight, bool) or not isinstance(weight, float | Integral | Real) or not 0 <= weight <= MAX_MAGNITUDE:  # type: ignore[operator]
+        raise ValueError(f"a weight must be a number from 0 to {MAX_MAGNITUDE:g}, not {reprlib.repr(weight)}")
+    return float(weight)
+
+
+def label_text(label: Label) -> str:
+    """A label as it is written on Kafka and in settings.
+
+    >>> [label_text(label) for label in (1, 1.0, "1", True)]
+    ['1', '1', '1', 'true']
+    """
+    if isinstance(label, str):
+        return label
+    return str(label).lower() if isinstance(label, bool) else str(int(label))
+
+
+def label_order(label: Label) -> tuple[bool, Any]:
+    """A sort key that also copes with numbers and strings in one model."""
+    return isinstance(label, str), label
