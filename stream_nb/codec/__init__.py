@@ -1,0 +1,1 @@
+"""Bytes to columns and back. A bad record comes back as data, never as an exception."""

@@ -1,0 +1,131 @@
+"""Records in, columns out. Each record goes to the quickest decoder that takes it, and last to the authority."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from stream_nb.arrays import Bytes, Floats, Ints, kernel
+from stream_nb.codec.authority import Rejection, check_bytes, judge
+from stream_nb.codec.shapes import Decode, Shape, event_decoder, features_of, fitting_names
+from stream_nb.events import MAX_NESTING, MAX_RECORD_BYTES, LabelledEvent, UnlabelledEvent
+from stream_nb.model.batch import Numbers
+from stream_nb.model.values import Features, label_text
+from stream_nb.records import Blobs
+
+_SAMPLE = 64  # misfits to look at before a shape is rebuilt
+_LONG_DIGITS = 2000  # pydantic refuses numbers over twice this long, even in a field that msgspec only skips
+_PLAIN, _UNUSUAL, _LONG_NUMBER = 0, 1, 2
+
+
+@dataclass(frozen=True, slots=True)
+class Decoded:
+    """The valid events of a batch in their order, and why the other records are not."""
+
+    rows: Ints  # where in the batch each event was
+    features: Numbers
+    events: list[Any]
+    rejections: dict[int, Rejection]
+
+    def ids(self) -> list[str | int | None]:
+        return list(map(attrgetter("id"), self.events))
+
+    def labels(self) -> list[str]:
+        labels = list(map(attrgetter("label"), self.events))
+        return labels if all(isinstance(label, str) for label in set(labels)) else list(map(label_text, labels))
+
+    def weights(self) -> Floats:
+        return np.fromiter(map(attrgetter("weight"), self.events), np.float64, len(self.events))
+
+
+class Decoder:
+    """The result never depends on what was decoded before; only the speed does."""
+
+    def __init__(self, labelled: bool) -> None:
+        self._labelled = labelled
+        self._contract = LabelledEvent if labelled else UnlabelledEvent
+        self._decode_any = event_decoder(labelled)
+        self._shape: Shape | None = None
+        self._misfits: list[Features] = []
+        self._patience = self._countdown = _SAMPLE
+
+    def decode(self, blobs: Blobs) -> Decoded:
+        values = blobs.tolist()
+        self._screen(blobs, values)
+        shape = self._shape
+        events, misfit_rows = _attempt(shape.decode, values) if shape else ([], list(range(len(values))))
+        if shape and not misfit_rows:
+            return Decoded(np.arange(len(values)), shape.batch(events), events, {})
+
+        misfits, declined = _attempt(self._decode_any, [values[row] for row in misfit_rows])
+        rows = np.concatenate([np.delete(np.arange(len(values)), misfit_rows), np.delete(misfit_rows, declined)])
+        self._observe(list(map(features_of, misfits[:_SAMPLE])), len(misfits))
+        verdicts = {misfit_rows[i]: judge(blobs.item(misfit_rows[i]), self._contract) for i in declined}
+        rejections = {row: verdict for row, verdict in verdicts.items() if isinstance(verdict, Rejection)}
+        accepted = [row for row in verdicts if row not in rejections]
+        misfits += [verdicts[row] for row in accepted]
+
+        features = Numbers.sparse(list(map(features_of, misfits)))
+        if shape and events:
+            features = shape.batch(events).followed_by(features)
+        rows = np.append(rows, accepted).astype(np.int64)
+        order = np.argsort(rows, kind="stable")
+        return Decoded(
+            rows[order], features[order], list(map((events + misfits).__getitem__, order.tolist())), rejections
+        )
+
+    def _screen(self, blobs: Blobs, values: list[bytes | None]) -> None:
+        """Blank what msgspec would let pass in the fields it skips, so that it is left to the authority."""
+        kinds = np.zeros(len(blobs), np.uint8)
+        _classify(blobs.data, blobs.starts, blobs.lengths, kinds)
+        for row in np.flatnonzero(kinds).tolist():
+            if kinds[row] == _LONG_NUMBER or check_bytes(values[row]):
+                values[row] = b""
+
+    def _observe(self, sample: list[Features], misfits: int) -> None:
+        """Reshape once enough events have not fitted, and ever more rarely, so that new keys cannot force rebuilds."""
+        self._misfits = (self._misfits + sample)[-_SAMPLE:]
+        self._countdown -= misfits
+        if self._countdown > 0:
+            return
+        current = self._shape.names if self._shape else ()
+        names = fitting_names(current, self._misfits)
+        if tuple(names) != current:
+            self._shape = Shape(self._labelled, names)
+        self._patience = self._countdown = min(2 * self._patience, 100_000)
+
+
+def _attempt(decode: Decode, values: Sequence[bytes | None]) -> tuple[list[Any], list[int]]:
+    """The events that `decode` accepts, and the positions of the values that it declines."""
+    events: list[Any] = []
+    declined: list[int] = []
+    remaining = map(decode, values)
+    while True:
+        try:
+            events.extend(remaining)  # keeps what came before a failure, and goes on after it
+        except msgspec.DecodeError:
+            declined.append(len(events) + len(declined))
+        else:
+            return events, declined
+
+
+@kernel
+def _classify(data: Bytes, starts: Ints, lengths: Ints, kinds: Bytes) -> None:
+    for i in range(len(starts)):
+        start, length = starts[i], lengths[i]
+        brackets, bits = np.uint32(0), np.uint8(0)
+        for k in range(length):
+            byte = data[np.uint64(start + k)]
+            brackets = np.uint32(brackets + (np.uint8(byte | 0x20) == 0x7B))  # [ or {
+            bits = np.uint8(bits | byte)
+        if not 0 < length <= MAX_RECORD_BYTES or brackets > MAX_NESTING or bits >= 0x80:
+            kinds[i] = _UNUSUAL
+        for at in range(start, start + length - _LONG_DIGITS, _LONG_DIGITS):
+            digits = 0
+            while digits < _LONG_DIGITS and 0x30 <= data[at + digits] <= 0x39:
+                digits += 1
+            if digits == _LONG_DIGITS:
+                kinds[i] = _LONG_NUMBER

@@ -1,0 +1,102 @@
+"""Predictions and dead letters as JSON. Libraries write every string and number; a kernel only puts them in order."""
+
+import base64
+import codecs
+from collections.abc import Mapping, Sequence
+
+import msgspec
+import numpy as np
+import orjson
+
+from stream_nb.arrays import Bytes, Floats, Ints, copy_bytes, inlined, kernel
+from stream_nb.codec.authority import Rejection
+from stream_nb.events import DeadLetter
+from stream_nb.records import Blobs, Messages, Records
+
+DEAD_LETTER_VALUE_BYTES = 16_384
+DEAD_LETTER_KEY_BYTES = 1024
+
+_json = msgspec.json.Encoder()
+
+
+class PredictionEncoder:
+    """Writes the predictions of one version of the model."""
+
+    def __init__(self, labels: Sequence[object], version: int) -> None:
+        names = [_json.encode(label) for label in labels]
+        after_id = [b',"label":%s,"posteriors":{' % name for name in names]
+        before_number = [b"%s%s:" % (b"," if i else b"", name) for i, name in enumerate(names)]
+        ends = [b'{"id":', b'},"model_version":%d}' % version]
+        self._pieces = Blobs.of([*after_id, *before_number, *ends])
+        self._most_fixed_bytes = max(map(len, after_id)) + sum(map(len, before_number + ends))
+
+    def encode(self, ids: Sequence[object], chosen: Ints, posteriors: Floats) -> Blobs:
+        id_lines = np.frombuffer(_json.encode_lines(ids), np.uint8)
+        numbers = np.frombuffer(orjson.dumps(posteriors.ravel(), option=orjson.OPT_SERIALIZE_NUMPY), np.uint8)
+        out = np.empty(len(id_lines) + len(numbers) + len(ids) * self._most_fixed_bytes, np.uint8)
+        bounds = np.zeros(len(ids) + 1, np.int64)
+        _splice(self._pieces.data, self._pieces.starts, self._pieces.lengths, id_lines, chosen, numbers, out, bounds)
+        out.flags.writeable = False
+        return Blobs(out, bounds[:-1], np.diff(bounds))
+
+
+def origin(records: Records, row: int) -> str:
+    return f"{records.topic}:{records.partition}:{records.offsets[row]}"
+
+
+def dead_letters(records: Records, rejections: Mapping[int, Rejection]) -> Messages:
+    return Messages.of(
+        [(origin(records, row).encode(), _dead_letter(records, row, rejections[row])) for row in sorted(rejections)]
+    )
+
+
+def _dead_letter(records: Records, row: int, rejection: Rejection) -> bytes:
+    parts = [(records.keys.item(row), DEAD_LETTER_KEY_BYTES), (records.values.item(row), DEAD_LETTER_VALUE_BYTES)]
+    try:
+        # A cut in mid-character is no reason for base64.
+        key, value = (
+            None if part is None else codecs.utf_8_decode(part[:cap], "strict", len(part) <= cap)[0]
+            for part, cap in parts
+        )
+        readable = True
+    except UnicodeDecodeError:
+        key, value = (None if part is None else base64.b64encode(part[:cap]).decode() for part, cap in parts)
+        readable = False
+    letter = DeadLetter(
+        topic=records.topic,
+        partition=records.partition,
+        offset=int(records.offsets[row]),
+        cause=rejection.cause,
+        reason=rejection.reason,
+        key=key,
+        value=value,
+        encoding="utf-8" if readable else "base64",
+        truncated=any(len(part or b"") > cap for part, cap in parts),
+    )
+    return letter.model_dump_json().encode()
+
+
+@inlined
+def _copy_item(source: Bytes, start: int, separator: int, out: Bytes, at: int) -> tuple[int, int]:
+    """Copy up to the next separator or the last byte. Returns the next item's start, and the position in `out`."""
+    while start < len(source) - 1 and source[np.uint64(start)] != separator:
+        out[np.uint64(at)] = source[np.uint64(start)]
+        start, at = start + 1, at + 1
+    return start + 1, at
+
+
+@kernel
+def _splice(
+    pieces: Bytes, starts: Ints, lengths: Ints, ids: Bytes, chosen: Ints, numbers: Bytes, out: Bytes, bounds: Ints
+) -> None:
+    line_feed, comma = 0x0A, 0x2C
+    classes = len(starts) // 2 - 1
+    at, next_id, next_number = 0, 0, 1
+    for i in range(len(chosen)):
+        at = copy_bytes(pieces, starts[-2], lengths[-2], out, at)
+        next_id, at = _copy_item(ids, next_id, line_feed, out, at)
+        at = copy_bytes(pieces, starts[chosen[i]], lengths[chosen[i]], out, at)
+        for c in range(classes, 2 * classes):
+            at = copy_bytes(pieces, starts[c], lengths[c], out, at)
+            next_number, at = _copy_item(numbers, next_number, comma, out, at)
+        bounds[i + 1] = at = copy_bytes(pieces, starts[-1], lengths[-1], out, at)

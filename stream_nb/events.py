@@ -1,0 +1,123 @@
+"""The contracts of the records on each topic. These pydantic models are the one authority on what is valid."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, StringConstraints, WithJsonSchema
+
+from stream_nb.model.values import MAX_MAGNITUDE, Value, check_label, check_value, check_weight, label_text
+
+MAX_RECORD_BYTES = 1 << 20
+MAX_NESTING = 32
+MAX_NAME_LENGTH = 256  # of a feature's name, and of a label
+MAX_ID_LENGTH = 1024
+MAX_TIMESTAMP_MS = 253_402_300_799_999  # the end of the year 9999
+
+Cause = Literal[
+    "empty", "too_large", "not_utf8", "not_json", "too_deep", "wrong_shape", "no_label", "bad_value", "too_many_classes"
+]
+
+
+def _label(value: object) -> str:
+    text = label_text(check_label(value))
+    if not 0 < len(text) <= MAX_NAME_LENGTH:
+        raise ValueError(f"a label must have 1 to {MAX_NAME_LENGTH} characters")
+    return text
+
+
+def _id(value: object) -> str | int | None:
+    if value is None or (isinstance(value, str) and len(value) <= MAX_ID_LENGTH):
+        return value
+    if type(value) is int and abs(value) < 2**64:
+        return value
+    raise ValueError(f"an id must be a whole number, or a string of at most {MAX_ID_LENGTH} characters")
+
+
+def _weight(value: object) -> float:
+    return 1.0 if value is None else check_weight(value)
+
+
+def epoch_ms(value: object) -> float | None:
+    """A time without a zone is in UTC."""
+    if isinstance(value, str):
+        try:
+            value = datetime.fromisoformat(value.upper())
+        except ValueError:
+            raise ValueError("a timestamp must be ISO 8601, such as 2027-01-31T09:30:00Z") from None
+    if isinstance(value, datetime):
+        return (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp() * 1000
+    if value is None:
+        return None
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= MAX_TIMESTAMP_MS:
+        raise ValueError("a timestamp must be ISO 8601 text or epoch milliseconds")
+    return float(value)
+
+
+def _schema(*types: str, **rules: Any) -> WithJsonSchema:
+    return WithJsonSchema({"type": list(types), **rules})
+
+
+Name = Annotated[str, StringConstraints(max_length=MAX_NAME_LENGTH)]
+Id = Annotated[str | int | None, PlainValidator(_id), _schema("string", "integer", "null", maxLength=MAX_ID_LENGTH)]
+FeatureValue = Annotated[
+    Value, PlainValidator(check_value), _schema("number", "null", minimum=-MAX_MAGNITUDE, maximum=MAX_MAGNITUDE)
+]
+EventLabel = Annotated[
+    str, PlainValidator(_label), _schema("string", "integer", "boolean", minLength=1, maxLength=MAX_NAME_LENGTH)
+]
+Weight = Annotated[float, PlainValidator(_weight), _schema("number", "null", minimum=0, maximum=MAX_MAGNITUDE)]
+Timestamp = Annotated[
+    float | None, PlainValidator(epoch_ms), _schema("string", "number", "null", minimum=0, maximum=MAX_TIMESTAMP_MS)
+]
+
+
+class _Contract(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True, use_attribute_docstrings=True)
+
+
+class UnlabelledEvent(_Contract):
+    """An event to be scored. Other top-level fields are ignored."""
+
+    id: Id = None
+    """Falls back on the record's key, then on topic:partition:offset."""
+    features: dict[Name, FeatureValue]
+    """An absent key, null and NaN all mean missing."""
+
+
+class LabelledEvent(UnlabelledEvent):
+    """An event to be learned. Other top-level fields are ignored."""
+
+    label: EventLabel
+    """1, 1.0 and "1" are one class."""
+    weight: Weight = 1.0
+    timestamp: Timestamp = None
+    """ISO 8601, or epoch milliseconds."""
+
+
+class Prediction(_Contract):
+    """The posteriors of one unlabelled event. The record keeps the event's key."""
+
+    id: str | int
+    label: str
+    """The most likely class. A tie goes to the class that sorts first."""
+    posteriors: dict[str, float]
+    model_version: int = Field(ge=0)
+    """The sum of the next offsets that the model covers: a measure of progress, not an identity."""
+
+
+class DeadLetter(_Contract):
+    """A record that was neither learned nor scored. Topic, partition and offset identify it."""
+
+    topic: str
+    partition: int
+    offset: int
+    cause: Cause
+    """One of a fixed set, for counting and alerts."""
+    reason: str
+    """For people."""
+    key: str | None
+    value: str | None
+    """The original, or its start."""
+    encoding: Literal["utf-8", "base64"]
+    """Of key and value."""
+    truncated: bool

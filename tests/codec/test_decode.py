@@ -1,0 +1,100 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from stream_nb.codec import decode
+from stream_nb.codec.authority import Rejection, judge
+from stream_nb.codec.decode import Decoder
+from stream_nb.events import LabelledEvent, UnlabelledEvent, epoch_ms
+from stream_nb.records import Blobs
+from tests.support.bad_records import BAD_RECORDS
+
+odd = st.sampled_from(
+    ['"x"', '""', '"é"', '"\\ud800"', "true", "null", "NaN", "Infinity", "1e101", "1e999", "-1", "1.0", "1.5", "-0.0",
+     "9" * 19, "9" * 30, "9" * 5000, "[]", "{}", '["a"]', "[1]", "[" * 40 + "]" * 40, '"' + "[" * 40 + '"',
+     '"' + "n" * 300 + '"', '"2027-01-02T03:04:05Z"', '"2027-01-02 03:04:05"', '"2027-01-02"', '"2027-01-02t03:04:05z"']
+)  # fmt: skip
+numbers = st.floats(-1e100, 1e100).map(repr) | st.integers().map(str)
+names = st.sampled_from(["a", "b", "a", "b", "é", 'q"', "n" * 300])
+
+
+def an_object(pairs):
+    return "{" + ",".join(f"{json.dumps(name, ensure_ascii=False)}:{value}" for name, value in pairs) + "}"
+
+
+@st.composite
+def records(draw):
+    features = an_object(draw(st.lists(st.tuples(names, st.one_of(numbers, numbers, odd)), max_size=3)))
+    extra = st.tuples(st.sampled_from(["id", "label", "weight", "timestamp", "other", "features"]), odd | numbers)
+    text = an_object([("features", features), ("label", '"c"'), *draw(st.lists(extra, max_size=2))]).encode()
+    at = draw(st.integers(0, len(text)))
+    return draw(st.sampled_from([text] * 6 + [text[:at], text[:at] + b"\xff" + text[at:], text + text]))
+
+
+def warmed(labelled):
+    decoder = Decoder(labelled)
+    decoder.decode(Blobs.of(['{"features":{"a":1,"b":2,"é":3},"label":"c"}'.encode()] * 100))
+    return decoder
+
+
+def features_by_row(decoded):
+    found = [{} for _ in decoded.rows]
+    for row, column, value in zip(*decoded.features.present(), strict=True):
+        found[row][decoded.features.names[column]] = value
+    return found
+
+
+@settings(max_examples=300)
+@given(st.lists(records(), max_size=6), st.booleans(), st.booleans())
+def test_the_quick_decoders_agree_with_the_contracts(values, labelled, warm):
+    decoded = (warmed if warm else Decoder)(labelled).decode(Blobs.of(values))
+    verdicts = [judge(value, LabelledEvent if labelled else UnlabelledEvent) for value in values]
+    events = [verdict for verdict in verdicts if not isinstance(verdict, Rejection)]
+    assert decoded.rejections == {row: v for row, v in enumerate(verdicts) if isinstance(v, Rejection)}
+    assert decoded.rows.tolist() == [row for row in range(len(values)) if row not in decoded.rejections]
+    assert decoded.ids() == [event.id for event in events]
+    assert features_by_row(decoded) == [{k: v for k, v in e.features.items() if v is not None} for e in events]
+    if labelled:
+        assert decoded.labels() == [event.label for event in events]
+        assert decoded.weights().tolist() == [event.weight for event in events]
+        assert [epoch_ms(event.timestamp) for event in decoded.events] == [event.timestamp for event in events]
+
+
+@pytest.mark.parametrize(("value", "cause"), BAD_RECORDS, ids=lambda value: repr(value)[:40])
+def test_a_bad_record_is_rejected_alone(value, cause):
+    good = b'{"features":{"a":1},"label":"c"}'
+    decoded = warmed(True).decode(Blobs.of([good, value, good]))
+    assert decoded.rows.tolist() == [0, 2]
+    assert decoded.rejections[1].cause == cause
+
+
+def test_a_record_cannot_spill_into_the_next():
+    decoded = warmed(True).decode(Blobs.of([b'{"features":{"a":1},', b'"label":"c"}']))
+    assert list(decoded.rejections) == [0, 1]
+
+
+def test_labels_of_one_class_are_written_alike():
+    values = [b'{"features":{},"label":%s}' % label for label in (b"1", b"1.0", b'"1"', b"true")]
+    assert Decoder(True).decode(Blobs.of(values)).labels() == ["1", "1", "1", "true"]
+
+
+@pytest.mark.parametrize("count", [1, 15, 16, 70_000])
+@pytest.mark.parametrize("width", [1, 16])
+def test_dense_batches_of_every_header_size(count, width):
+    value = json.dumps({"features": {f"f{j}": j + 0.5 if j != 3 else None for j in range(width)}}).encode()
+    decoder = Decoder(False)
+    decoder.decode(Blobs.of([value] * 100))
+    decoded = decoder.decode(Blobs.of([value] * count))
+    assert len(decoded.features.columns) == width  # the rows share one run of columns
+    assert decoded.features.present()[2].tolist() == [j + 0.5 for j in range(width) if j != 3] * count
+
+
+def test_ever_new_keys_do_not_rebuild_the_shape_each_time(monkeypatch):
+    built, build = [], decode.Shape
+    monkeypatch.setattr(decode, "Shape", lambda *arguments: built.append(1) or build(*arguments))
+    decoder = Decoder(False)
+    for i in range(300):
+        assert len(decoder.decode(Blobs.of([b'{"features":{"k%d":1}}' % i] * 70)).rows) == 70
+    assert 0 < len(built) < 12
