@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint schemas
 
 install: .venv/.installed
 
@@ -11,13 +11,16 @@ demo: install
 	@$(BIN)/stream-nb demo
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
+
+schemas: install
+	$(BIN)/python schemas/generate.py
 
 $(UV):
 	$(PYTHON) -m venv .tools

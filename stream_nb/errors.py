@@ -7,3 +7,10 @@ class Refusal(Exception):
 
 class Interruption(Refusal):
     """The broker failed or fenced us. Nothing was committed, so starting over with new clients is safe."""
+
+
+class MissingTopic(Refusal):
+    def __init__(self, topic: str) -> None:
+        super().__init__(
+            f"the topic {topic} does not exist: check --name, or run `stream-nb learn` with the right to create it"
+        )

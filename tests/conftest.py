@@ -5,7 +5,12 @@ import uuid
 import pytest
 from hypothesis import settings
 
+from stream_nb.memory import MemoryTransport
+from stream_nb.service import Service
+from stream_nb.settings import Settings
 from tests.support.brokers import any_broker
+from tests.support.commands import Processes
+from tests.support.peer import Peer
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
@@ -22,3 +27,30 @@ def bootstrap(tmp_path_factory):
 def name():
     """A model name that no other test uses, so its topics and groups are new."""
     return f"test-{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture
+def peer(bootstrap):
+    return Peer(bootstrap)
+
+
+@pytest.fixture
+def flags(bootstrap, name):
+    return ["-b", bootstrap, "--name", name]
+
+
+@pytest.fixture
+def service(bootstrap, name):
+    return Service(Settings(bootstrap_servers=bootstrap, name=name))
+
+
+@pytest.fixture
+def in_memory():
+    transport = MemoryTransport()
+    return Service(Settings(), lambda: transport)
+
+
+@pytest.fixture
+def processes(tmp_path):
+    with Processes(tmp_path) as started:
+        yield started

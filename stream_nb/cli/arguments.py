@@ -1,0 +1,94 @@
+"""Every command and flag. A flag named after a setting becomes that setting; the others go to the command."""
+
+import math
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from pathlib import Path
+from typing import Any, NoReturn
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}; see `{self.prog} --help`\n")
+
+
+def parser() -> ArgumentParser:
+    root = _Parser(prog="stream-nb", description="Naive Bayes as a streaming service on Kafka.")
+    commands = root.add_subparsers(metavar="COMMAND", required=True)
+
+    demo = _command(
+        commands, "demo", "demo:demo", "run the whole job on real data: in this process, or on Kafka with -b"
+    )
+    _json(demo)
+
+    broker = _command(commands, "broker", "running:broker", "run a one-node Apache Kafka on loopback", kafka=False)
+    broker.add_argument("--port", type=_port, default=9092, help="default: 9092")
+    broker.add_argument("--data-dir", type=Path, default=Path("kafka-data"), metavar="DIR", help="default: kafka-data")
+    broker.add_argument("--maven-mirror", metavar="URL", help="where to fetch Kafka's jars, in place of Maven Central")
+
+    learn = _command(commands, "learn", "running:learn", "learn from labelled events")
+    score = _command(commands, "score", "running:score", "publish posteriors for unlabelled events")
+    for member in (learn, score):
+        member.add_argument("--drain", action="store_true", help="exit once what the input holds now is done and saved")
+        member.add_argument("--instance-id", metavar="ID", help="this process's own lasting name, for a quick restart")
+
+    feed = _command(commands, "feed", "feeding:feed", "send a file's rows as events")
+    _file(feed)
+    feed.add_argument("--unlabelled", action="store_true", help="send them to be scored, without their labels")
+    feed.add_argument("--rate", type=_positive, metavar="N", help="at most N events a second")
+    _json(feed)
+
+    tail = _command(commands, "tail", "running:tail", "print committed predictions as JSON lines")
+    tail.add_argument("--from-beginning", action="store_true", help="start with the oldest, not the next")
+    tail.add_argument("--drain", action="store_true", help="print what the topic holds now, and exit")
+    tail.add_argument("--dead-letters", action="store_true", help="print dead letters instead")
+
+    _json(_command(commands, "model", "model:show", "show the current model"))
+    _json(_command(commands, "validate", "validation:run", "compare the model with river's and with a batch refit"))
+    return root
+
+
+def _command(commands: Any, name: str, run: str, job: str, kafka: bool = True) -> ArgumentParser:
+    """`run` is the module in this folder, and the function."""
+    description = f"{job[0].upper()}{job[1:]}."
+    command: ArgumentParser = commands.add_parser(name, help=job, description=description, argument_default=SUPPRESS)
+    command.set_defaults(run=run)
+    group = command.add_argument_group("settings", "A flag beats a STREAM_NB_* variable, which beats the file.")
+    group.add_argument("--config", metavar="FILE.toml")
+    group.add_argument("--log-format", choices=["text", "json"])
+    if kafka:
+        group.add_argument("-b", "--bootstrap-servers", metavar="HOST:PORT", help="default: localhost:9092")
+        group.add_argument("--name", help="the model's name, which its topics start with (default: stream-nb)")
+        for kind in ("labelled", "unlabelled", "predictions", "dead-letters", "model"):
+            group.add_argument(f"--{kind}-topic", metavar="TOPIC", help=f"default: NAME.{kind}")
+        group.add_argument("--partitions", metavar="N", help="of the topics that have to be created (default: 4)")
+    return command
+
+
+def _file(command: ArgumentParser) -> None:
+    command.add_argument("file", metavar="FILE", help="CSV, TSV or JSON Lines, plain or gzipped; - is standard input")
+    command.add_argument("--label", metavar="COLUMN", help="default: label")
+    command.add_argument("--id", metavar="COLUMN", help="default: id, if there is one")
+    command.add_argument("--weight", metavar="COLUMN")
+    command.add_argument("--timestamp", metavar="COLUMN")
+    command.add_argument("--encoding", help="such as cp1252 or cp949 (default: utf-8)")
+    command.add_argument("--delimiter", metavar="CHARACTER", help="between cells, if the file leaves it in doubt")
+    command.add_argument("--decimal", choices=[".", ","], metavar="MARK", help=". or , if the file leaves it in doubt")
+
+
+def _json(command: ArgumentParser) -> None:
+    command.add_argument("--json", action="store_true", dest="as_json", help="print one JSON object")
+
+
+def _positive(text: str) -> float:
+    try:
+        if 0 < (number := float(text)) < math.inf:
+            return number
+    except ValueError:
+        pass
+    raise ArgumentTypeError(f"{text!r} is not a number above 0")
+
+
+def _port(text: str) -> int:
+    if not (text.isdecimal() and 0 < int(text) < 65536):
+        raise ArgumentTypeError(f"{text!r} is not a port from 1 to 65535")
+    return int(text)

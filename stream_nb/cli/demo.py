@@ -1,0 +1,57 @@
+"""The `demo` command."""
+
+import logging
+import secrets
+import sys
+
+from stream_nb.cli import validation
+from stream_nb.cli.output import print_json, print_table
+from stream_nb.demo import DATA, Round, play
+from stream_nb.memory import MemoryTransport
+from stream_nb.service import Service
+from stream_nb.settings import Settings
+
+ON_KAFKA = """\
+To do the same on Kafka (the local broker needs Java 17 or later), in two terminals:
+
+  {program} broker
+  {program} demo -b localhost:9092"""
+
+
+def demo(settings: Settings, as_json: bool = False) -> None:
+    logging.getLogger("stream_nb").setLevel(logging.WARNING)
+    on_kafka = "bootstrap_servers" in settings.model_fields_set
+    if "name" not in settings.model_fields_set:
+        # Digits must not end up in the default model, which may be someone's real one.
+        given = {name: getattr(settings, name) for name in settings.model_fields_set if not name.endswith("_topic")}
+        settings = Settings(**given, name=f"demo-{secrets.token_hex(3)}")
+    memory = MemoryTransport()
+    service = Service(settings, None if on_kafka else lambda: memory)
+    where = f"Kafka at {settings.bootstrap_servers}" if on_kafka else "topics in memory"
+    print(f"Streaming {DATA}\nthrough a learner and a scorer, on {where}.\n", file=sys.stderr)
+
+    rounds = list(play(service))
+    accuracy = sum(each.correct for each in rounds) / sum(len(each.results) for each in rounds)
+    report = validation.make_report(service)
+    if as_json:
+        print_json({"name": settings.name, "accuracy": accuracy, "validation": validation.as_data(report)})
+    else:
+        _print_rounds(rounds, accuracy)
+        validation.print_report(report)
+        program = sys.argv[0] if sys.argv[0].endswith("stream-nb") else "stream-nb"
+        explore = f"The topics remain. Try: {program} model -b {settings.bootstrap_servers} --name {settings.name}"
+        print(explore if on_kafka else ON_KAFKA.format(program=program))
+    validation.require_pass(report)
+
+
+def _print_rounds(rounds: list[Round], accuracy: float) -> None:
+    print_table(
+        "The last predictions",
+        ["id", "predicted", "posterior", "truth"],
+        [(p.id, p.label, f"{max(p.posteriors.values()):.4f}", truth) for p, truth in rounds[-1].results[-5:]],
+    )
+    print_table(
+        f"Accuracy on digits not yet learned: {accuracy:.1%}",
+        ["learned so far", "then scored", "accuracy"],
+        [(each.learned_before, len(each.results), f"{each.correct / len(each.results):.1%}") for each in rounds],
+    )

@@ -1,0 +1,46 @@
+"""The commands that run until they are stopped."""
+
+import gc
+import signal
+import sys
+from pathlib import Path
+from threading import Event
+
+from stream_nb.service import Service
+from stream_nb.settings import Settings
+
+
+def stop_on_signal() -> Event:
+    """The first SIGINT or SIGTERM asks for a clean stop. A second one ends the process, which is safe too."""
+    stop = Event()
+
+    def handle(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        stop.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handle)
+    return stop
+
+
+def learn(settings: Settings, drain: bool = False) -> None:
+    gc.freeze()  # the libraries' objects need no more tracing
+    Service(settings).learn(stop_on_signal(), drain)
+
+
+def score(settings: Settings, drain: bool = False) -> None:
+    gc.freeze()
+    Service(settings).score(stop_on_signal(), drain)
+
+
+def tail(settings: Settings, from_beginning: bool = False, drain: bool = False, dead_letters: bool = False) -> None:
+    topic = settings.dead_letters_topic if dead_letters else settings.predictions_topic
+    for records in Service(settings).tail(topic, from_beginning, drain, None if drain else stop_on_signal()):
+        sys.stdout.buffer.writelines(value + b"\n" for value in records.values.tolist() if value)
+        sys.stdout.buffer.flush()
+
+
+def broker(settings: Settings, port: int, data_dir: Path) -> None:
+    from stream_nb.broker import serve
+
+    serve(port, data_dir, settings.maven_mirror, stop_on_signal())

@@ -1,0 +1,1 @@
+"""The transport on Apache Kafka. Only this folder imports kafka-python."""

@@ -1,0 +1,105 @@
+"""Reading a topic from Kafka, alone or as a member of a group."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from threading import Event
+from typing import Any
+
+from kafka import ConsumerGroupMetadata, KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
+
+from stream_nb.errors import Interruption
+from stream_nb.kafka import seams
+from stream_nb.kafka.clients import CALL_TIMEOUT_S, close_quietly, connect, translated, within
+from stream_nb.records import Records
+from stream_nb.settings import Settings
+from stream_nb.transport import Offsets
+
+SESSION_TIMEOUT_S = 8  # how long a dead member keeps its partitions
+REJOIN_TIMEOUT_S = 120  # how long a live one may take to save and come back
+
+
+class KafkaReader:
+    def __init__(self, settings: Settings, topic: str, **config: Any) -> None:
+        self._topic = topic
+        self._behind = False
+        self._consumer = connect(
+            KafkaConsumer,
+            settings,
+            isolation_level="read_committed",
+            enable_auto_commit=False,
+            allow_auto_create_topics=False,
+            auto_offset_reset="none",  # a gap in the log is for the caller to refuse, never to skip
+            fetch_max_bytes=8 << 20,
+            metadata_max_age_ms=5000,  # how soon added partitions are noticed
+            metrics_enabled=False,
+            **config,
+        )
+        seams.fetch_whole(self._consumer)
+
+    def seek(self, offsets: Offsets) -> None:
+        if self._consumer.subscription() is None:
+            self._consumer.assign([self._tp(partition) for partition in offsets])
+        for partition, offset in offsets.items():
+            self._consumer.seek(self._tp(partition), offset)
+
+    def poll(self, timeout_s: float) -> Iterator[Records]:
+        self._behind = False
+        with translated(f"reading {self._topic}"), suppress(seams.JoinNeeded):
+            for tp, fetches in self._consumer.poll(timeout_s * 1000).items():
+                self._behind |= fetches[-1].next_offset < (self._consumer.highwater(tp) or 0)
+                for fetch in fetches:
+                    yield from fetch.records(tp.topic, tp.partition)
+
+    def behind(self) -> bool:
+        return self._behind
+
+    def close(self) -> None:
+        close_quietly(lambda: self._consumer.close(timeout_ms=1000))
+
+    def _tp(self, partition: int) -> TopicPartition:
+        return TopicPartition(self._topic, partition)
+
+
+class KafkaMember(KafkaReader):
+    def __init__(self, settings: Settings, topic: str, group: str) -> None:
+        super().__init__(
+            settings,
+            topic,
+            group_id=group,
+            group_instance_id=settings.instance_id,
+            session_timeout_ms=SESSION_TIMEOUT_S * 1000,
+            heartbeat_interval_ms=1000,
+            max_poll_interval_ms=REJOIN_TIMEOUT_S * 1000,
+        )
+        self._group = group
+        self._join = seams.join_only_on_request(self._consumer)
+        self._consumer.subscribe([topic])
+        # As of the last join. The client's current one turns to generation -1 on eviction, which no broker fences.
+        self.membership: ConsumerGroupMetadata = None
+
+    def must_join(self) -> bool:
+        return seams.must_join(self._consumer)
+
+    def join(self, stop: Event) -> list[int]:
+        with translated(f"joining the group {self._group}"):
+            # A leader that does not know the topic yet would hand out nothing.
+            within(CALL_TIMEOUT_S, lambda: self._consumer.partitions_for_topic(self._topic), stop)
+            within(REJOIN_TIMEOUT_S + CALL_TIMEOUT_S, self._join, stop)
+        self.membership = self._consumer.group_metadata()
+        if self.membership.generation_id < 0:
+            raise Interruption(f"the group {self._group} dropped this member as it joined")
+        return sorted(tp.partition for tp in self._consumer.assignment())
+
+    def committed(self, partitions: Iterable[int]) -> Offsets:
+        with translated(f"reading the offsets of the group {self._group}"):
+            # Long enough for a dead scorer's transaction to be aborted.
+            found = {p: self._consumer.committed(self._tp(p), timeout_ms=30_000) for p in partitions}
+        return {partition: offset for partition, offset in found.items() if offset is not None}
+
+    def commit(self, offsets: Offsets) -> None:
+        moved_on = errors.CommitFailedError, errors.RebalanceInProgressError
+        with translated(f"committing the offsets of the group {self._group}"), suppress(*moved_on):
+            self._consumer.commit(self.positions(offsets), timeout_ms=CALL_TIMEOUT_S * 1000)
+
+    def positions(self, offsets: Offsets) -> dict[TopicPartition, OffsetAndMetadata]:
+        return {self._tp(partition): OffsetAndMetadata(offset, "", -1) for partition, offset in offsets.items()}

@@ -1,0 +1,138 @@
+"""Every private name of kafka-python that we rely on. The client is pinned, and each seam has a test."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.errors import KafkaConnectionError
+from kafka.net.compat import KafkaNetClient
+from kafka.producer.producer_batch import ProducerBatch
+from kafka.record.memory_records import MemoryRecordsBuilder
+
+from stream_nb.arrays import Bytes
+from stream_nb.kafka.batches import Fetch
+
+
+class _WholeFetch:
+    """Stands in for the fetcher's PartitionRecords, so that `poll` gives one Fetch and not an object per record."""
+
+    def __init__(
+        self, offset: int, tp: TopicPartition, records: Any, aborted_transactions: Any, on_drain: Any, **_: Any
+    ) -> None:
+        aborted = [(transaction.first_offset, transaction.producer_id) for transaction in aborted_transactions or ()]
+        self.topic_partition, self.next_fetch_offset, self.leader_epoch = tp, offset, -1
+        self.bytes_read = records.size_in_bytes()
+        self._fetch = Fetch(bytes(records._buffer), offset, aborted) if self.bytes_read else None
+        self._on_drain = on_drain
+
+    def __bool__(self) -> bool:
+        return self._fetch is not None
+
+    def take(self, _: int) -> list[Fetch]:
+        fetch = self._fetch
+        assert fetch is not None
+        self.next_fetch_offset, self.leader_epoch = fetch.next_offset, fetch.leader_epoch
+        self.drain()
+        return [fetch]
+
+    def drain(self) -> None:
+        self._fetch = None
+        self._on_drain(self)  # moves the partition to the back of the next fetch, so that none starves
+
+
+def fetch_whole(consumer: KafkaConsumer) -> None:
+    consumer._fetcher.PartitionRecords = _WholeFetch
+
+
+class JoinNeeded(Exception):
+    """Raised out of `poll`, before it has touched a record, in place of joining the group."""
+
+
+def join_only_on_request(consumer: KafkaConsumer) -> Callable[[], object]:
+    """Returns the call that joins, and waits until it has.
+
+    Left to itself, the client joins inside `poll`, where we could not save first, and throws away a join that ends
+    between two polls.
+    """
+    coordinator = consumer._coordinator
+    join: Callable[[], object] = coordinator.ensure_active_group
+
+    def decline(timeout_ms: int | None = None) -> bool:
+        raise JoinNeeded
+
+    coordinator.ensure_active_group = decline
+    return join
+
+
+def must_join(consumer: KafkaConsumer) -> bool:
+    return bool(consumer._coordinator.need_rejoin())
+
+
+def survive_outages(producer: KafkaProducer) -> None:
+    """If `await_ready` raises, the sender drops the transactional request in hand and the producer hangs for good."""
+    client = producer._sender._client
+    await_ready = client.await_ready
+
+    def patiently(node_id: object, timeout_ms: int) -> bool:
+        try:
+            return bool(await_ready(node_id, timeout_ms=timeout_ms))
+        except KafkaConnectionError:
+            client.poll(timeout_ms=50)  # the sender retries at once, and would spin
+            return False
+
+    client.await_ready = patiently
+
+
+class SentBatch:
+    """A prebuilt records section, handed to the producer as one batch."""
+
+    def __init__(self, producer: KafkaProducer, tp: TopicPartition, body: Bytes, count: int) -> None:
+        records = MemoryRecordsBuilder(magic=2, compression_type=0, batch_size=1)  # so small that it counts as full
+        builder = records._builder
+        builder._buffer += body.data
+        builder._num_records, builder._last_offset, records._next_offset = count, count - 1, count
+        builder._first_timestamp = builder._max_timestamp = time.time_ns() // 1_000_000
+        batch = ProducerBatch(tp, records)
+        if producer._transaction_manager.is_transactional():
+            producer._transaction_manager.maybe_add_partition_to_transaction(tp)
+        accumulator = producer._accumulator
+        with accumulator._tp_lock(tp):
+            accumulator._incomplete.add(batch)
+            accumulator._batches[tp].append(batch)
+        producer._sender.wakeup()
+        self.size, self._future = len(body), batch.produce_future
+
+    def wait(self, timeout_s: float) -> None:
+        """Raises unless the broker acknowledged it. The future itself reports success even for a rejected batch."""
+        if not self._future.wait(timeout_s):
+            raise TimeoutError
+        if (error_of_record := self._future.value[2]) is not None:
+            raise error_of_record(0)
+
+
+def abandon(producer: KafkaProducer) -> None:
+    """Stop without flushing. `close` would wait for the broker, and raise if it is away."""
+    producer._closed = True
+    producer._unregister_cleanup()
+    producer._sender.force_close()
+
+
+class WatchedClient(KafkaNetClient):  # type: ignore[misc]
+    """Reports why connections fail. The client only logs that, and ends every failed start in the same timeout."""
+
+    def __init__(self, on_failure: Callable[["WatchedClient", BaseException], None], **config: Any) -> None:
+        super().__init__(**config)
+        get_connection = self._manager.get_connection
+
+        def watched(node_id: object, **options: Any) -> Any:
+            new = node_id not in self._manager._conns
+            connection = get_connection(node_id, **options)
+            if new:
+                connection.init_future.add_errback(lambda error: on_failure(self, error))
+            return connection
+
+        self._manager.get_connection = watched
+
+    def give_up(self) -> None:
+        self._manager.close()

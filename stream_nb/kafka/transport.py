@@ -1,0 +1,116 @@
+"""The cluster: its topics and offsets, and the readers and writers made on it."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from functools import partial
+from typing import Any, TypeVar
+
+from kafka import KafkaAdminClient, OffsetSpec, TopicPartition, errors
+from kafka.admin import ConfigResource
+
+from stream_nb.errors import MissingTopic, Refusal
+from stream_nb.kafka.clients import CALL_TIMEOUT_S, close_quietly, connect, translated, within
+from stream_nb.kafka.reader import KafkaMember, KafkaReader
+from stream_nb.kafka.writer import KafkaWriter
+from stream_nb.settings import Settings
+from stream_nb.transport import NewTopic, Offsets, Span, Topic
+
+T = TypeVar("T")
+
+
+class KafkaTransport:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._admin = connect(KafkaAdminClient, settings)
+        self._opened = ExitStack()
+        self._opened.callback(close_quietly, self._admin.close)
+        self._created: dict[str, float] = {}
+
+    def create(self, topics: Iterable[NewTopic]) -> None:
+        existing = self._ask("listing topics", self._admin.list_topics)
+        # Leaving out the replication factor takes the cluster's.
+        missing = {
+            t.name: {"num_partitions": t.partitions, "configs": t.config} for t in topics if t.name not in existing
+        }
+        if not missing:
+            return
+        answer = self._ask("creating topics", partial(self._admin.create_topics, missing, raise_errors=False))
+        for result in answer["topics"]:
+            error = errors.for_code(result["error_code"])
+            if error in (errors.NoError, errors.TopicAlreadyExistsError):
+                self._created[result["name"]] = time.monotonic()
+            elif error is not errors.TopicAuthorizationFailedError:
+                with translated(f"creating the topic {result['name']}"):
+                    raise (error if issubclass(error, errors.RetriableError) else Refusal)(
+                        f"cannot create the topic {result['name']}: {result['error_message']}"
+                    )
+
+    def describe(self, topic: str) -> Topic:
+        def look() -> Topic:
+            [found] = self._admin.describe_topics([topic])
+            if found["error_code"]:
+                raise errors.for_code(found["error_code"])(topic)
+            return Topic(str(found.get("topic_id")), len(found["partitions"]))
+
+        return self._ask(f"describing the topic {topic}", look, topic)
+
+    def config(self, topic: str) -> Mapping[str, str]:
+        def look() -> dict[str, str]:
+            found = self._admin.describe_configs([ConfigResource("topic", topic)], config_filter="all")["topic"][topic]
+            if not found:  # the client drops the error code
+                raise errors.TopicAuthorizationFailedError(topic)
+            return {name: entry["value"] for name, entry in found.items()}
+
+        self.describe(topic)
+        return self._ask(f"reading the config of the topic {topic}", look, topic)
+
+    def spans(self, topic: str) -> dict[int, Span]:
+        tps = [TopicPartition(topic, partition) for partition in range(self.describe(topic).partitions)]
+
+        def look() -> dict[int, Span]:
+            starts = self._admin.list_partition_offsets(dict.fromkeys(tps, OffsetSpec.EARLIEST))
+            ends = self._admin.list_partition_offsets(dict.fromkeys(tps, OffsetSpec.LATEST))
+            return {tp.partition: Span(starts[tp].offset, ends[tp].offset) for tp in tps}
+
+        return self._ask(f"listing the offsets of the topic {topic}", look, topic)
+
+    def group_offsets(self, group: str, topic: str) -> Offsets:
+        found = self._ask(f"reading the offsets of the group {group}", partial(self._admin.list_group_offsets, group))
+        return {tp.partition: at.offset for tp, at in found[group].items() if tp.topic == topic and at.offset >= 0}
+
+    def reader(self, topic: str) -> KafkaReader:
+        reader = KafkaReader(self._settings, topic)
+        self._opened.callback(reader.close)
+        return reader
+
+    def member(self, topic: str, group: str) -> KafkaMember:
+        member = KafkaMember(self._settings, topic, group)
+        self._opened.callback(member.close)
+        return member
+
+    def writer(self, transactional_id: str | None = None) -> KafkaWriter:
+        writer = KafkaWriter(self._settings, transactional_id, self.config)
+        self._opened.callback(writer.close)
+        writer.open()
+        return writer
+
+    def close(self) -> None:
+        self._opened.close()
+
+    def _ask(self, doing: str, call: Callable[[], T], topic: str = "") -> T:
+        """Retries while leaders move, and while news of a topic that was just created spreads to every broker."""
+        deadline = time.monotonic() + CALL_TIMEOUT_S
+        unknown: tuple[Any, ...] = errors.UnknownTopicOrPartitionError, errors.TopicAuthorizationFailedError
+        with translated(doing):
+            while True:
+                try:
+                    return within(CALL_TIMEOUT_S, call)
+                except errors.KafkaError as error:
+                    fresh = time.monotonic() - self._created.get(topic, -CALL_TIMEOUT_S) < CALL_TIMEOUT_S
+                    if isinstance(error, unknown[0]) and not fresh:
+                        raise MissingTopic(topic) from None
+                    passing = isinstance(error, errors.RetriableError) or (fresh and isinstance(error, unknown))
+                    if not passing or time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.05)

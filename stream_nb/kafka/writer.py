@@ -1,0 +1,114 @@
+"""Writing whole batches to Kafka, in transactions if asked."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+
+import numpy as np
+from kafka import KafkaProducer, TopicPartition
+
+from stream_nb.errors import Refusal
+from stream_nb.kafka import batches, seams
+from stream_nb.kafka.clients import CALL_TIMEOUT_S, close_quietly, connect, translated, within
+from stream_nb.kafka.reader import KafkaMember
+from stream_nb.records import Messages
+from stream_nb.settings import Settings
+from stream_nb.transport import Member, Offsets
+
+TRANSACTION_TIMEOUT_S = 7  # with the broker's sweep every 10 s, how long a dead scorer can hold up subscribers
+DELIVERY_TIMEOUT_S = 30
+_BATCH_BYTES = 1 << 20
+_UNACKNOWLEDGED_BYTES = 32 << 20  # the client's own buffer has no bound
+
+
+class KafkaWriter:
+    def __init__(
+        self, settings: Settings, transactional_id: str | None, config_of: Callable[[str], Mapping[str, str]]
+    ) -> None:
+        self._producer = connect(
+            KafkaProducer,
+            settings,
+            transactional_id=transactional_id,
+            transaction_timeout_ms=TRANSACTION_TIMEOUT_S * 1000,
+            delivery_timeout_ms=DELIVERY_TIMEOUT_S * 1000,
+            max_block_ms=CALL_TIMEOUT_S * 1000,
+            max_request_size=8 * _BATCH_BYTES,
+            acks="all",
+            enable_idempotence=True,
+            allow_auto_create_topics=False,
+            retry_backoff_ms=10,  # a transaction that follows another closely is told to retry
+            metrics_enabled=False,
+        )
+        seams.survive_outages(self._producer)
+        self._transactional_id, self._in_transaction = transactional_id, False
+        self._config_of = cache(config_of)
+        self._sent: deque[tuple[str, seams.SentBatch]] = deque()
+        self._sent_bytes = 0
+
+    def open(self) -> None:
+        """Abort what an earlier process with our transactional id left open, and fence it."""
+        if self._transactional_id:
+            with translated(f"using the transactional id {self._transactional_id}"):
+                self._producer.init_transactions()
+
+    def capacity(self, topic: str) -> int:
+        return int(self._config_of(topic)["max.message.bytes"]) - batches.HEADER_BYTES - batches.RECORD_OVERHEAD
+
+    def send(self, topic: str, partition: int, messages: Messages) -> None:
+        if not len(messages):
+            return
+        capacity = self.capacity(topic)
+        if messages.sizes().max() > capacity:
+            raise Refusal(f"a record of {messages.sizes().max():,} bytes does not fit {topic}: raise max.message.bytes")
+        with translated(f"writing to {topic}"):
+            tp = TopicPartition(topic, partition % len(self._producer.partitions_for(topic)))
+            self._begin()
+            # The client splits a batch that the broker finds too large, but then never reports on it.
+            for part in _split(messages, min(capacity, _BATCH_BYTES)):
+                batch = seams.SentBatch(self._producer, tp, batches.encode(part), len(part))
+                self._sent.append((topic, batch))
+                self._sent_bytes += batch.size
+        self._settle(_UNACKNOWLEDGED_BYTES, DELIVERY_TIMEOUT_S)
+
+    def flush(self) -> None:
+        self._settle(0, DELIVERY_TIMEOUT_S)
+
+    def commit(self, member: Member, offsets: Offsets) -> None:
+        assert isinstance(member, KafkaMember)
+        self._settle(0, CALL_TIMEOUT_S)  # the client would commit even if a batch had failed
+
+        def finish() -> None:
+            self._begin()
+            self._producer.send_offsets_to_transaction(member.positions(offsets), member.membership)
+            self._producer.commit_transaction()
+
+        with translated("committing a transaction"):
+            within(CALL_TIMEOUT_S, finish)
+        self._in_transaction = False
+
+    def close(self) -> None:
+        if self._in_transaction:
+            close_quietly(self._producer.abort_transaction)  # spares subscribers the wait for its timeout
+        seams.abandon(self._producer)
+
+    def _begin(self) -> None:
+        if self._transactional_id and not self._in_transaction:
+            self._producer.begin_transaction()
+            self._in_transaction = True
+
+    def _settle(self, allowed_bytes: int, timeout_s: float) -> None:
+        while self._sent_bytes > allowed_bytes:
+            topic, batch = self._sent[0]
+            with translated(f"writing to {topic}"):
+                batch.wait(timeout_s)
+            self._sent.popleft()
+            self._sent_bytes -= batch.size
+
+
+def _split(messages: Messages, most_bytes: int) -> Iterator[Messages]:
+    ends = np.cumsum(messages.sizes() + batches.RECORD_OVERHEAD)
+    first = 0
+    while first < len(messages):
+        stop = max(int(np.searchsorted(ends, (ends[first - 1] if first else 0) + most_bytes, "right")), first + 1)
+        yield messages[first:stop]
+        first = stop

@@ -1,0 +1,121 @@
+"""The learner's role: restore shards, learn, and save them as snapshots. It needs no transactions."""
+
+import secrets
+import time
+
+from stream_nb.codec.encode import dead_letters
+from stream_nb.errors import Refusal
+from stream_nb.learner import Learner
+from stream_nb.ledger import Ledger
+from stream_nb.records import Records
+from stream_nb.runtime import topics
+from stream_nb.runtime.follower import read_ledger
+from stream_nb.runtime.progress import Progress
+from stream_nb.settings import Settings
+from stream_nb.shard import Shard
+from stream_nb.transport import Member, Offsets, Transport
+
+SHORTEST_INTERVAL_S, LONGEST_INTERVAL_S = 0.4, 60.0
+SNAPSHOT_BYTES_PER_S = 1 << 20  # a growing model is saved less often, to stay within this
+
+_RELEARN = "learn what the topic holds under a new --name, with --labelled-topic"
+
+
+class Learning:
+    def __init__(self, transport: Transport, settings: Settings, progress: Progress) -> None:
+        self.topic, self.group = settings.labelled_topic, settings.learner_group
+        self._transport, self._settings, self._progress = transport, settings, progress
+        topics.check_input(transport, self.topic)
+        topics.check_model_topic(transport, settings.model_topic)
+        self._topic_ids = {topic: transport.describe(topic).id for topic in (self.topic, settings.model_topic)}
+        self._learner, self._writer = Learner(settings), transport.writer()
+        self._ledger, self._writer_id = Ledger(), ""
+        self._shards: dict[int, Shard] = {}
+        self._saved: Offsets = {}
+        self._committed: Offsets = {}
+        self._save_at = 0.0
+
+    def ready(self) -> bool:
+        return True
+
+    def assign(self, partitions: list[int], committed: Offsets) -> Offsets:
+        self._ledger, self._writer_id = read_ledger(self._transport, self._settings.model_topic), secrets.token_hex(6)
+        restored, spans = self._ledger.shards(), self._transport.spans(self.topic)
+        for shard in restored.values():
+            self._check_origin(shard)
+        self._shards = {p: restored.get(p) or self._start(p, spans[p].start, committed.get(p, 0)) for p in partitions}
+        for p, shard in self._shards.items():
+            topics.check_position(self.topic, p, shard.next_offset, spans[p], _RELEARN)
+        self._saved = {p: restored[p].next_offset for p in partitions if p in restored}
+        self._committed, self._save_at = committed, 0.0
+        return self._positions()
+
+    def pieces(self, records: Records) -> list[Records]:
+        return [records]
+
+    def process(self, records: Records) -> None:
+        shard = self._shards[records.partition]
+        left_out = shard.left_out
+        rejections = self._learner.learn(shard, records)
+        if rejections:
+            self._writer.send(self._settings.dead_letters_topic, records.partition, dead_letters(records, rejections))
+        self._progress.count(len(records), rejections.values(), shard.left_out - left_out)
+
+    def save_in_s(self, behind: bool) -> float | None:
+        return None if self._saved == self._committed == self._positions() else self._save_at - time.monotonic()
+
+    def save(self, member: Member) -> None:
+        changed = [shard for p, shard in self._shards.items() if self._saved.get(p) != shard.next_offset]
+        if changed:
+            self._snapshot(changed)
+        if self._saved != self._committed:
+            member.commit(self._saved)  # only so that lag tools work
+            self._committed = self._saved
+
+    def check(self) -> None:
+        topics.check_unchanged(self._transport, self._topic_ids)
+
+    def close(self) -> None:
+        pass
+
+    def _snapshot(self, shards: list[Shard]) -> None:
+        topic, writer, size = self._settings.model_topic, self._writer, 0
+        self.check()  # what was read did come from the topic that the snapshots name
+        writer.flush()  # no snapshot passes a record whose dead letter might yet be lost
+        for shard in shards:
+            chunks = self._ledger.write(shard, self._writer_id, writer.capacity(topic))
+            writer.send(topic, 0, chunks)
+            size += int(chunks.sizes().sum())
+        writer.flush()  # no snapshot is pruned before its successor is whole
+        for shard in shards:
+            writer.send(topic, 0, self._ledger.prune(shard))
+        writer.flush()
+        self._saved = self._positions()
+        self._save_at = time.monotonic() + min(
+            max(size / SNAPSHOT_BYTES_PER_S, SHORTEST_INTERVAL_S), LONGEST_INTERVAL_S
+        )
+
+    def _positions(self) -> Offsets:
+        return {partition: shard.next_offset for partition, shard in self._shards.items()}
+
+    def _start(self, partition: int, start: int, committed: int) -> Shard:
+        if committed:
+            raise Refusal(
+                f"partition {partition} was learned up to offset {committed}, but {self._settings.model_topic} has no "
+                f"sound snapshot of it: restore that topic, or delete the group {self.group} to learn again"
+            )
+        return Shard(partition, self._topic_ids[self.topic], self._settings.model.shape(), start, start)
+
+    def _check_origin(self, shard: Shard) -> None:
+        if shard.topic_id != self._topic_ids[self.topic]:
+            raise Refusal(
+                f"the model was not learned from this {self.topic}, which is another topic or was created again: "
+                f"name the right one, or {_RELEARN}"
+            )
+        now = self._settings.model.shape()
+        for name in sorted(shard.shape.keys() | now.keys()):
+            if shard.shape.get(name) != now.get(name):
+                raise Refusal(
+                    f"the model was learned with {name} = {shard.shape.get(name)!r}, which is now {now.get(name)!r}: "
+                    f"set it back, or {_RELEARN}"
+                )

@@ -1,0 +1,61 @@
+"""A model's topics: the settings that we create them with, and the ones that we refuse to work on."""
+
+from stream_nb.errors import Refusal
+from stream_nb.settings import Settings
+from stream_nb.transport import NewTopic, Span, Transport
+
+_KEEP_HISTORY = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+_KEEP_NEWEST = {
+    "cleanup.policy": "compact",
+    # The active segment is never compacted, and every process that starts reads the whole topic.
+    "segment.bytes": str(8 << 20),
+    "segment.ms": "600000",
+    "delete.retention.ms": "300000",
+    "min.cleanable.dirty.ratio": "0.1",
+    "min.compaction.lag.ms": "0",
+}
+
+
+def create_topics(transport: Transport, settings: Settings) -> None:
+    ordinary = {"cleanup.policy": "delete"}
+    transport.create(
+        [
+            NewTopic(settings.unlabelled_topic, settings.partitions, ordinary),
+            NewTopic(settings.labelled_topic, settings.partitions, _KEEP_HISTORY),
+            NewTopic(settings.predictions_topic, settings.partitions, ordinary),
+            NewTopic(settings.dead_letters_topic, 1, ordinary),
+            NewTopic(settings.model_topic, 1, _KEEP_NEWEST),
+        ]
+    )
+
+
+def check_input(transport: Transport, topic: str) -> None:
+    if "compact" in transport.config(topic)["cleanup.policy"]:
+        raise Refusal(f"{topic} is compacted, so events with one key would erase each other: set cleanup.policy=delete")
+
+
+def check_model_topic(transport: Transport, topic: str) -> None:
+    config = transport.config(topic)
+    policy = config["cleanup.policy"]
+    expires = "delete" in policy and (config["retention.ms"], config["retention.bytes"]) != ("-1", "-1")
+    if expires or "compact" not in policy:
+        raise Refusal(f"{topic} has cleanup.policy={policy}, which can delete the model: set cleanup.policy=compact")
+
+
+def check_position(topic: str, partition: int, offset: int, span: Span, way_out: str) -> None:
+    """Refuse to skip records, or to go on from records that the log no longer has."""
+    place = f"{topic} partition {partition}"
+    if offset < span.start:
+        raise Refusal(
+            f"retention deleted offsets {offset} to {span.start - 1} of {place} before they were read: {way_out}"
+        )
+    if offset > span.end:
+        raise Refusal(
+            f"{place} ends at offset {span.end}, but was read up to {offset}, so it has lost records: {way_out}"
+        )
+
+
+def check_unchanged(transport: Transport, ids: dict[str, str]) -> None:
+    for topic, known in ids.items():
+        if transport.describe(topic).id != known:
+            raise Refusal(f"{topic} was deleted and created again while in use: start again, to see what is left")

@@ -1,0 +1,66 @@
+"""The scorer's step: unlabelled records in, predictions and dead letters out. No socket and no clock."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+import numpy as np
+
+from stream_nb.codec.authority import Rejection
+from stream_nb.codec.decode import Decoded, Decoder
+from stream_nb.codec.encode import PredictionEncoder, origin
+from stream_nb.model.naive_bayes import NaiveBayes
+from stream_nb.model.settings import ModelSettings
+from stream_nb.model.statistics import Statistics
+from stream_nb.records import Messages, Records
+from stream_nb.shard import Shard
+
+_MOST_POSTERIORS = 1 << 18  # at a time, which bounds memory however many classes there are
+
+
+class Published:
+    """The shards merged, in partition order so that every scorer gets the same bits. It never changes."""
+
+    def __init__(self, shards: Mapping[int, Shard], settings: ModelSettings) -> None:
+        self.shards = shards
+        self.version = sum(shard.next_offset for shard in shards.values())
+        self.model = NaiveBayes.of(Statistics.merged(shards[p].statistics for p in sorted(shards)), settings)
+
+    @cached_property
+    def encoder(self) -> PredictionEncoder:
+        return PredictionEncoder(self.model.classes, self.version)
+
+
+class Scorer:
+    def __init__(self, capacity: int) -> None:
+        """`capacity` is the size of the largest prediction that can be sent."""
+        self._capacity = capacity
+        self._decoder = Decoder(labelled=False)
+
+    def score(self, published: Published, records: Records) -> tuple[Messages, dict[int, Rejection]]:
+        """A prediction or a rejection for every record."""
+        decoded = self._decoder.decode(records.values)
+        posteriors = published.model.classifier.posteriors(decoded.features)
+        values = published.encoder.encode(_ids(decoded, records), posteriors.argmax(axis=1), posteriors)
+        predictions, rejections = Messages(records.keys[decoded.rows], values), decoded.rejections
+        oversize = predictions.sizes() > self._capacity
+        if oversize.any():
+            reason = f"its key and prediction pass the prediction topic's limit of {self._capacity:,} bytes"
+            rejections |= dict.fromkeys(decoded.rows[oversize].tolist(), Rejection("too_large", reason))
+            predictions = predictions[~oversize]
+        return predictions, rejections
+
+
+def pieces(published: Published, records: Records) -> Iterator[Records]:
+    """Cut records so that scoring a piece takes little memory."""
+    step = max(_MOST_POSTERIORS // len(published.model.classifier.labels), 1)
+    return (records.between(first, first + step) for first in range(0, max(len(records), 1), step))
+
+
+def _ids(decoded: Decoded, records: Records) -> list[str | int | None]:
+    ids = decoded.ids()
+    if None in ids:
+        keys = records.keys[decoded.rows].tolist()
+        for i in np.flatnonzero([given is None for given in ids]).tolist():
+            key = keys[i]
+            ids[i] = key.decode(errors="backslashreplace") if key else origin(records, decoded.rows[i])
+    return ids

@@ -1,0 +1,72 @@
+"""The service from Python: what the commands `learn`, `score`, `model` and `tail` do."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+from threading import Event
+
+from stream_nb.errors import Refusal
+from stream_nb.events import Prediction
+from stream_nb.kafka.transport import KafkaTransport
+from stream_nb.records import Records
+from stream_nb.runtime.follower import read_ledger
+from stream_nb.runtime.learning import Learning
+from stream_nb.runtime.loop import run
+from stream_nb.runtime.scoring import Scoring
+from stream_nb.runtime.topics import create_topics
+from stream_nb.scorer import Published
+from stream_nb.settings import Settings
+from stream_nb.transport import Connect, Offsets, read_spans
+
+_LOOK_FOR_PARTITIONS_S = 5.0
+
+
+class Service:
+    """One named model on one cluster. A failure that the user must mend is raised as Refusal."""
+
+    def __init__(self, settings: Settings, connect: Connect | None = None) -> None:
+        self.settings = settings
+        self.connect: Connect = connect or partial(KafkaTransport, settings)
+
+    def learn(self, stop: Event | None = None, drain: bool = False) -> None:
+        """Be a learner until `stop` is set or, with `drain`, until what the topic holds now is learned and saved."""
+        run(Learning, self.connect, self.settings, stop or Event(), drain)
+
+    def score(self, stop: Event | None = None, drain: bool = False) -> None:
+        """Be a scorer until `stop` is set or, with `drain`, until what the topic holds now is scored and committed."""
+        run(Scoring, self.connect, self.settings, stop or Event(), drain)
+
+    def published(self) -> Published:
+        """The model that scorers have now, with its version."""
+        with closing(self.connect()) as transport:
+            shards = read_ledger(transport, self.settings.model_topic).shards()
+        if not shards:
+            raise Refusal(f"{self.settings.model_topic} holds no model yet: run `stream-nb learn`")
+        return Published(shards, self.settings.model)
+
+    def predictions(
+        self, from_beginning: bool = False, drain: bool = False, stop: Event | None = None
+    ) -> Iterator[Prediction]:
+        """Committed predictions, in order within each partition."""
+        for records in self.tail(self.settings.predictions_topic, from_beginning, drain, stop):
+            yield from map(Prediction.model_validate_json, filter(None, records.values.tolist()))
+
+    def tail(self, topic: str, from_beginning: bool, drain: bool, stop: Event | None = None) -> Iterator[Records]:
+        """With `drain`, what the topic holds now. Otherwise what comes next, after that if `from_beginning`."""
+        with closing(self.connect()) as transport:
+            create_topics(transport, self.settings)
+            spans = transport.spans(topic)
+            if drain:
+                yield from read_spans(transport, topic, spans)
+                return
+            positions: Offsets = {p: span.start if from_beginning else span.end for p, span in spans.items()}
+            reader, stop = transport.reader(topic), stop or Event()
+            while not stop.is_set():
+                reader.seek(positions)
+                until = time.monotonic() + _LOOK_FOR_PARTITIONS_S
+                while time.monotonic() < until and not stop.is_set():
+                    for records in reader.poll(0.5):
+                        positions[records.partition] = records.next_offset
+                        yield records
+                positions = {p: positions.get(p, span.start) for p, span in transport.spans(topic).items()}

@@ -1,0 +1,126 @@
+"""What the service needs from a log. Kafka provides it, and so does memory, for the demo and for quick tests.
+
+Any call may raise Interruption. The transport is then spent: close it, and connect again.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from threading import Event
+from typing import NamedTuple, Protocol
+
+from stream_nb.records import Messages, Records
+
+Offsets = dict[int, int]  # partition to the next offset to read
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class NewTopic:
+    name: str
+    partitions: int
+    config: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Topic:
+    id: str  # a topic that is deleted and created again has another
+    partitions: int
+
+
+class Reader(Protocol):
+    """Reads the committed records of one topic."""
+
+    def seek(self, offsets: Offsets) -> None:
+        """Read these partitions, from these offsets."""
+
+    def poll(self, timeout_s: float) -> Iterator[Records]:
+        """What has arrived, in order within each partition. Use all of it before the next call."""
+
+    def behind(self) -> bool:
+        """Whether the last poll left records waiting."""
+
+    def close(self) -> None: ...
+
+
+class Member(Reader, Protocol):
+    """A reader that shares its topic's partitions with a group. They change hands only in `join`."""
+
+    def must_join(self) -> bool: ...
+
+    def join(self, stop: Event) -> list[int]:
+        """The partitions that are now ours. Seek them before polling."""
+
+    def committed(self, partitions: Iterable[int]) -> Offsets:
+        """The group's offsets, once no open transaction is about to replace them."""
+
+    def commit(self, offsets: Offsets) -> None:
+        """For lag tools only: does nothing if the partitions have moved on."""
+
+
+class Writer(Protocol):
+    def capacity(self, topic: str) -> int:
+        """The most bytes of key and value that one record can have."""
+
+    def send(self, topic: str, partition: int, messages: Messages) -> None:
+        """Partitions past the topic's last wrap around."""
+
+    def flush(self) -> None:
+        """Returns only when every record sent so far is acknowledged."""
+
+    def commit(self, member: Member, offsets: Offsets) -> None:
+        """Make what was sent visible and move the group's offsets, both or neither. Needs a transactional id."""
+
+
+class Transport(Protocol):
+    def create(self, topics: Iterable[NewTopic]) -> None:
+        """Those that are missing, as far as we are allowed to."""
+
+    def describe(self, topic: str) -> Topic:
+        """Raises MissingTopic."""
+
+    def config(self, topic: str) -> Mapping[str, str]: ...
+
+    def spans(self, topic: str) -> dict[int, Span]: ...
+
+    def group_offsets(self, group: str, topic: str) -> Offsets: ...
+
+    def reader(self, topic: str) -> Reader: ...
+
+    def member(self, topic: str, group: str) -> Member: ...
+
+    def writer(self, transactional_id: str | None = None) -> Writer: ...
+
+    def close(self) -> None:
+        """Also closes every reader and writer made here. An open transaction is never committed."""
+
+
+Connect = Callable[[], Transport]
+
+
+def read_spans(transport: Transport, topic: str, spans: Mapping[int, Span]) -> Iterator[Records]:
+    """The records of each span, and then no more."""
+    reader = transport.reader(topic)
+    try:
+        yield from read_until(transport, reader, topic, spans)
+    finally:
+        reader.close()
+
+
+def read_until(transport: Transport, reader: Reader, topic: str, spans: Mapping[int, Span]) -> Iterator[Records]:
+    ends = {partition: span.end for partition, span in spans.items() if span.start < span.end}
+    if ends:
+        reader.seek({partition: spans[partition].start for partition in ends})
+    while ends:
+        idle = True
+        for records in reader.poll(2.0):
+            idle = False
+            if records.partition in ends:
+                yield records.before(ends[records.partition])
+                if records.next_offset >= ends[records.partition]:
+                    del ends[records.partition]
+        if idle:
+            transport.describe(topic)  # a poll is silent about a broker or a topic that has gone

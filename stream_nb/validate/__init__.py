@@ -1,0 +1,29 @@
+"""Holding the published model against river and a batch refit of the labelled topic."""
+
+from collections.abc import Callable
+
+from stream_nb.errors import Refusal
+from stream_nb.runtime.follower import read_ledger
+from stream_nb.scorer import Published
+from stream_nb.settings import Settings
+from stream_nb.transport import Transport
+from stream_nb.validate.compare import compare
+from stream_nb.validate.history import gaps, replay
+from stream_nb.validate.report import Check, Report
+
+__all__ = ["Check", "Report", "validate"]
+
+
+def validate(
+    transport: Transport, settings: Settings, on_progress: Callable[[int, int], None] = lambda done, total: None
+) -> Report:
+    ledger = read_ledger(transport, settings.model_topic)
+    published = Published(ledger.shards(), settings.model)
+    report = Report(published.version, [Check("snapshots", "checksums", "failed", text) for text in ledger.damage()])
+    if not published.shards and not report.checks:
+        raise Refusal(f"{settings.model_topic} holds no model yet: run `stream-nb learn`")
+    if missing := gaps(transport, settings.labelled_topic, published.shards):
+        report.checks += [Check("history", settings.labelled_topic, "not compared", text) for text in missing]
+    else:
+        compare(published.model, replay(transport, settings.labelled_topic, published.shards, on_progress), report)
+    return report

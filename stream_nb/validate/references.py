@@ -1,0 +1,80 @@
+"""river's GaussianNB and scikit-learn's `fit`, each learned from a history."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sklearn.naive_bayes
+
+from stream_nb.arrays import Floats
+from stream_nb.model.gaussian import SKLEARN_SMOOTHING
+from stream_nb.model.settings import Scoring
+from stream_nb.validate.history import History
+
+Curves = dict[tuple[str, str], tuple[float, float, float]]  # (feature, label) to count, mean and variance
+Predict = Callable[[list[dict[str, Any]]], Floats]  # with a column per class, in sorted order
+
+
+@dataclass(frozen=True)
+class Reference:
+    classes: dict[str, float]
+    curves: Curves
+    predict: Predict | str  # or why it cannot
+
+
+def fit_river(history: History) -> Reference | str:
+    if any(weight != 1 for weight in history.weights):
+        return "river takes no weights"
+    model, counts = history.river, history.river.class_counts
+    labels = sorted(map(str, counts))
+
+    def predict(events: list[dict[str, Any]]) -> Floats:
+        return np.array([[found[label] for label in labels] for found in map(model.predict_proba_one, events)])  # type: ignore[arg-type]
+
+    curves = {
+        (str(name), str(label)): (curve.n_samples, curve.mu, curve.sigma**2)
+        for label, by_name in model.gaussians.items()
+        for name, curve in by_name.items()
+    }
+    return Reference({label: float(counts[label]) for label in labels}, curves, predict)
+
+
+def fit_batch(history: History) -> Reference | str:
+    """Each feature is refitted over the events that have it, without smoothing."""
+    labels, classes = np.unique(np.array(history.labels, object), return_inverse=True)
+    weights = np.asarray(history.weights)
+    complete = all(len(column.rows) == len(weights) for column in history.columns.values())
+    curves: Curves = {}
+    for names in [list(history.columns)] if complete and history.columns else [[name] for name in history.columns]:
+        rows, values = np.asarray(history.columns[names[0]].rows), _matrix(history, names)
+        fit = sklearn.naive_bayes.GaussianNB(var_smoothing=0).fit(values, classes[rows], weights[rows])
+        for c, count, means, variances in zip(fit.classes_, fit.class_count_, fit.theta_, fit.var_, strict=True):
+            for name, mean, variance in zip(names, means.tolist(), variances.tolist(), strict=True):
+                curves[name, labels[c]] = float(count), mean, variance
+
+    def predict(events: list[dict[str, Any]]) -> Floats:
+        matrix = _matrix(history, list(history.columns))
+        # scikit-learn takes its smoothing from the unweighted variance, which no weighted model keeps.
+        weighted = np.average((matrix - np.average(matrix, 0, weights)) ** 2, 0, weights).max()
+        smoothing = SKLEARN_SMOOTHING * weighted / matrix.var(axis=0).max()
+        fit = sklearn.naive_bayes.GaussianNB(var_smoothing=smoothing).fit(matrix, classes, weights)
+        posteriors: Floats = fit.predict_proba([[event[name] for name in history.columns] for event in events])
+        return posteriors
+
+    totals = dict(zip(labels.tolist(), np.bincount(classes, weights).tolist(), strict=True))
+    if not complete:
+        return Reference(totals, curves, "scikit-learn takes no missing values")
+    if all(min(column.values) == max(column.values) for column in history.columns.values()):
+        return Reference(totals, curves, "scikit-learn needs a feature that varies")
+    return Reference(totals, curves, predict)
+
+
+def _matrix(history: History, names: list[str]) -> Floats:
+    return np.column_stack([history.columns[name].values for name in names])
+
+
+REFERENCES: list[tuple[str, Scoring, Callable[[History], Reference | str]]] = [
+    ("river", "river", fit_river),
+    ("batch refit", "sklearn", fit_batch),
+]

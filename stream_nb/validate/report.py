@@ -1,0 +1,38 @@
+"""The outcome of a validation."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Outcome = Literal["passed", "failed", "not compared"]
+
+
+@dataclass(frozen=True)
+class Check:
+    subject: str
+    reference: str
+    outcome: Outcome
+    detail: str
+
+
+@dataclass(frozen=True)
+class Difference:
+    """How the configured scoring differs from a reference's, on a sample of the learned events. Not a fault."""
+
+    reference: str
+    largest: float  # in any posterior
+    other_label: float  # the share of events whose most likely class differs
+    features: list[str]  # those most responsible
+
+
+@dataclass
+class Report:
+    model_version: int
+    checks: list[Check]
+    events: int = 0
+    differences: list[Difference] = field(default_factory=list)
+
+    @property
+    def outcome(self) -> Outcome:
+        """Passed only if something was compared and nothing failed."""
+        outcomes = {check.outcome for check in self.checks}
+        return "failed" if "failed" in outcomes else "passed" if "passed" in outcomes else "not compared"

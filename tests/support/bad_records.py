@@ -1,0 +1,26 @@
+"""Labelled records that must become dead letters, each with its cause."""
+
+BAD_RECORDS = [
+    (None, "empty"),
+    (b"", "empty"),
+    (b"not json", "not_json"),
+    (b'{"features":{"a":1},"label":"c"', "not_json"),
+    (b'{"features":{"a":1},"label":"c","note":"\xff"}', "not_utf8"),
+    (b"null", "wrong_shape"),
+    (b"[1, 2]", "wrong_shape"),
+    (b'{"a":1,"label":"c"}', "wrong_shape"),
+    (b'{"features":[1],"label":"c"}', "wrong_shape"),
+    (b'{"features":{"a":1}}', "no_label"),
+    (b'{"features":{"a":1},"label":null}', "no_label"),
+    (b'{"features":{"a":1},"label":""}', "bad_value"),
+    (b'{"features":{"a":1},"label":1.5}', "bad_value"),
+    (b'{"features":{"a":1},"label":"%s"}' % (b"c" * 257), "bad_value"),
+    (b'{"features":{"%s":1},"label":"c"}' % (b"a" * 257), "bad_value"),
+    (b'{"features":{"a":[[1], null]},"label":"c"}', "bad_value"),
+    (b'{"features":{"a":Infinity},"label":"c"}', "bad_value"),
+    (b'{"features":{"a":1e101},"label":"c"}', "bad_value"),
+    (b'{"features":{"a":1},"label":"c","weight":-1}', "bad_value"),
+    (b'{"features":{"a":1},"label":"c","timestamp":"yesterday"}', "bad_value"),
+    (b'{"features":{"a":1},"label":"c","note":%s}' % (b"[" * 5000 + b"]" * 5000), "too_deep"),
+    (b'{"features":{"a":1},"label":"c","note":"%s"}' % (b"x" * 2**20), "too_large"),
+]
