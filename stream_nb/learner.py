@@ -16,7 +16,7 @@ from stream_nb.shard import Limits, Shard
 class Learner:
     def __init__(self, settings: Settings) -> None:
         self._limits = settings.max_features, settings.max_classes
-        self._decoder = Decoder(labelled=True)
+        self._decoder = Decoder(labelled=True, fields=["label", "weight"])
 
     def learn(self, shard: Shard, records: Records) -> dict[int, Rejection]:
         """Move the shard past the records. Returns the rows that it could not learn."""

@@ -34,7 +34,7 @@ class Scorer:
     def __init__(self, capacity: int) -> None:
         """`capacity` is the size of the largest prediction that can be sent."""
         self._capacity = capacity
-        self._decoder = Decoder(labelled=False)
+        self._decoder = Decoder(labelled=False, fields=["id"])
 
     def score(self, published: Published, records: Records) -> tuple[Messages, dict[int, Rejection]]:
         """A prediction or a rejection for every record."""
@@ -57,7 +57,7 @@ def pieces(published: Published, records: Records) -> Iterator[Records]:
 
 
 def _ids(decoded: Decoded, records: Records) -> list[str | int | None]:
-    ids = decoded.ids()
+    ids = decoded.fields["id"]
     if None in ids:
         keys = records.keys[decoded.rows].tolist()
         for i in np.flatnonzero([given is None for given in ids]).tolist():

@@ -24,12 +24,12 @@ def stop_on_signal() -> Event:
 
 
 def learn(settings: Settings, drain: bool = False) -> None:
-    gc.freeze()  # the libraries' objects need no more tracing
+    _calm_the_collector()
     Service(settings).learn(stop_on_signal(), drain)
 
 
 def score(settings: Settings, drain: bool = False) -> None:
-    gc.freeze()
+    _calm_the_collector()
     Service(settings).score(stop_on_signal(), drain)
 
 
@@ -44,3 +44,9 @@ def broker(settings: Settings, port: int, data_dir: Path) -> None:
     from stream_nb.broker import serve
 
     serve(port, data_dir, settings.maven_mirror, stop_on_signal())
+
+
+def _calm_the_collector() -> None:
+    """A full collection traces every object of the libraries, and holds up predictions for tens of milliseconds."""
+    gc.freeze()
+    gc.set_threshold(20_000)

@@ -10,13 +10,14 @@ import numpy as np
 
 from stream_nb.arrays import Bytes, Floats, Ints, kernel
 from stream_nb.codec.authority import Rejection, check_bytes, judge
-from stream_nb.codec.shapes import Decode, Shape, event_decoder, features_of, fitting_names
+from stream_nb.codec.shapes import DEFAULT_WEIGHT, Decode, Shape, event_decoder, features_of, fitting_names
 from stream_nb.events import MAX_NESTING, MAX_RECORD_BYTES, LabelledEvent, UnlabelledEvent
 from stream_nb.model.batch import Numbers
 from stream_nb.model.values import Features, label_text
 from stream_nb.records import Blobs
 
 _SAMPLE = 64  # misfits to look at before a shape is rebuilt
+_BLOCK_VALUES = 4096  # so few Python floats at a time stay in the processor's cache
 _LONG_DIGITS = 2000  # pydantic refuses numbers over twice this long, even in a field that msgspec only skips
 _PLAIN, _UNUSUAL, _LONG_NUMBER = 0, 1, 2
 
@@ -27,25 +28,23 @@ class Decoded:
 
     rows: Ints  # where in the batch each event was
     features: Numbers
-    events: list[Any]
+    fields: dict[str, list[Any]]  # the top-level fields that were asked for
     rejections: dict[int, Rejection]
 
-    def ids(self) -> list[str | int | None]:
-        return list(map(attrgetter("id"), self.events))
-
     def labels(self) -> list[str]:
-        labels = list(map(attrgetter("label"), self.events))
+        labels = self.fields["label"]
         return labels if all(isinstance(label, str) for label in set(labels)) else list(map(label_text, labels))
 
     def weights(self) -> Floats:
-        return np.fromiter(map(attrgetter("weight"), self.events), np.float64, len(self.events))
+        weights = self.fields["weight"]
+        return np.ones(len(weights)) if weights.count(DEFAULT_WEIGHT) == len(weights) else np.array(weights, np.float64)
 
 
 class Decoder:
     """The result never depends on what was decoded before; only the speed does."""
 
-    def __init__(self, labelled: bool) -> None:
-        self._labelled = labelled
+    def __init__(self, labelled: bool, fields: Sequence[str]) -> None:
+        self._labelled, self._fields = labelled, fields
         self._contract = LabelledEvent if labelled else UnlabelledEvent
         self._decode_any = event_decoder(labelled)
         self._shape: Shape | None = None
@@ -55,27 +54,41 @@ class Decoder:
     def decode(self, blobs: Blobs) -> Decoded:
         values = blobs.tolist()
         self._screen(blobs, values)
-        shape = self._shape
-        events, misfit_rows = _attempt(shape.decode, values) if shape else ([], list(range(len(values))))
-        if shape and not misfit_rows:
-            return Decoded(np.arange(len(values)), shape.batch(events), events, {})
+        fields: dict[str, list[Any]] = {name: [] for name in self._fields}
+        fitting, misfit_rows = self._decode_fitting(values, fields)
+        if not misfit_rows:
+            return Decoded(np.arange(len(values)), fitting, fields, {})
 
         misfits, declined = _attempt(self._decode_any, [values[row] for row in misfit_rows])
-        rows = np.concatenate([np.delete(np.arange(len(values)), misfit_rows), np.delete(misfit_rows, declined)])
         self._observe(list(map(features_of, misfits[:_SAMPLE])), len(misfits))
         verdicts = {misfit_rows[i]: judge(blobs.item(misfit_rows[i]), self._contract) for i in declined}
         rejections = {row: verdict for row, verdict in verdicts.items() if isinstance(verdict, Rejection)}
         accepted = [row for row in verdicts if row not in rejections]
         misfits += [verdicts[row] for row in accepted]
-
+        _collect(misfits, fields)
         features = Numbers.sparse(list(map(features_of, misfits)))
-        if shape and events:
-            features = shape.batch(events).followed_by(features)
-        rows = np.append(rows, accepted).astype(np.int64)
+
+        parts = np.delete(np.arange(len(values)), misfit_rows), np.delete(misfit_rows, declined), accepted
+        rows = np.concatenate(parts).astype(np.int64)
         order = np.argsort(rows, kind="stable")
+        fields = {name: list(map(column.__getitem__, order.tolist())) for name, column in fields.items()}
         return Decoded(
-            rows[order], features[order], list(map((events + misfits).__getitem__, order.tolist())), rejections
+            rows[order], (fitting.followed_by(features) if len(fitting) else features)[order], fields, rejections
         )
+
+    def _decode_fitting(self, values: list[bytes | None], fields: dict[str, list[Any]]) -> tuple[Numbers, list[int]]:
+        """The features of the events that fit the shape, and the rows that do not."""
+        if not (shape := self._shape):
+            return Numbers.dense((), np.empty((0, 0))), list(range(len(values)))
+        matrix, count, misfit_rows = np.empty((len(values), len(shape.names))), 0, []
+        step = _BLOCK_VALUES // (len(shape.names) + 4) + 1
+        for first in range(0, len(values), step):
+            events, declined = _attempt(shape.decode, values[first : first + step])
+            shape.numbers(events, matrix[count : count + len(events)])
+            _collect(events, fields)
+            count += len(events)
+            misfit_rows += [first + row for row in declined]
+        return Numbers.dense(shape.names, matrix[:count]), misfit_rows
 
     def _screen(self, blobs: Blobs, values: list[bytes | None]) -> None:
         """Blank what msgspec would let pass in the fields it skips, so that it is left to the authority."""
@@ -96,6 +109,11 @@ class Decoder:
         if tuple(names) != current:
             self._shape = Shape(self._labelled, names)
         self._patience = self._countdown = min(2 * self._patience, 100_000)
+
+
+def _collect(events: list[Any], fields: dict[str, list[Any]]) -> None:
+    for name, column in fields.items():
+        column.extend(map(attrgetter(name), events))
 
 
 def _attempt(decode: Decode, values: Sequence[bytes | None]) -> tuple[list[Any], list[int]]:

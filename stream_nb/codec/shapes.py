@@ -16,8 +16,9 @@ from msgspec import Meta
 
 from stream_nb.arrays import Bytes, Floats, kernel
 from stream_nb.events import MAX_ID_LENGTH, MAX_NAME_LENGTH, MAX_TIMESTAMP_MS
-from stream_nb.model.batch import Numbers
 from stream_nb.model.values import MAX_MAGNITUDE, Features, QuickValue
+
+DEFAULT_WEIGHT = 1.0
 
 _Whole = Annotated[int, Meta(gt=-(2**63), le=2**63 - 1)]
 _Label = (
@@ -29,7 +30,7 @@ _Label = (
 _UNLABELLED: list[Any] = [("id", Annotated[str, Meta(max_length=MAX_ID_LENGTH)] | _Whole | None, None)]
 _LABELLED: list[Any] = [
     ("label", _Label),
-    ("weight", Annotated[float, Meta(ge=0, le=MAX_MAGNITUDE)], 1.0),
+    ("weight", Annotated[float, Meta(ge=0, le=MAX_MAGNITUDE)], DEFAULT_WEIGHT),
     ("timestamp", Annotated[float, Meta(ge=0, le=MAX_TIMESTAMP_MS)] | datetime | None, None),
     *_UNLABELLED,
 ]
@@ -55,12 +56,10 @@ class Shape:
         features = msgspec.defstruct("Features", fields, rename=wire_names, forbid_unknown_fields=True, gc=False)
         self.decode = event_decoder(labelled, features)
 
-    def batch(self, events: Sequence[Any]) -> Numbers:
-        # The quickest way from Python floats and Nones to an array leads through MessagePack.
+    def numbers(self, events: Sequence[Any], out: Floats) -> None:
+        """Fill `out`, (events, names). The quickest way there from floats and Nones leads through MessagePack."""
         packed = msgspec.msgpack.encode(list(map(msgspec.structs.astuple, map(features_of, events))))
-        matrix = np.empty((len(events), len(self.names)))
-        _unpack(np.frombuffer(packed, np.uint8), matrix.view(np.uint64))
-        return Numbers.dense(self.names, matrix)
+        _unpack(np.frombuffer(packed, np.uint8), out.view(np.uint64))
 
 
 def fitting_names(current: Sequence[str], misfits: Sequence[Features]) -> list[str]:

@@ -36,6 +36,7 @@ class Fetch:
     def __init__(self, data: bytes, first_offset: int, aborted: Sequence[tuple[int, int]] = ()) -> None:
         """`aborted` holds the first offset and the producer id of each aborted transaction."""
         self._view, self._first_offset, self._aborted = memoryview(data), first_offset, aborted
+        self.size = len(data)
         self._data = np.frombuffer(data, np.uint8)
         bounds = np.zeros(len(data) // HEADER_BYTES + 1, np.int64)
         count = _find_batches(self._data, bounds)

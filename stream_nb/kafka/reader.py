@@ -16,6 +16,7 @@ from stream_nb.transport import Offsets
 
 SESSION_TIMEOUT_S = 8  # how long a dead member keeps its partitions
 REJOIN_TIMEOUT_S = 120  # how long a live one may take to save and come back
+_SMALL_FETCH_BYTES = 64 << 10
 
 
 class KafkaReader:
@@ -35,6 +36,7 @@ class KafkaReader:
             **config,
         )
         seams.fetch_whole(self._consumer)
+        self._prefetch = seams.prefetch_only_on_request(self._consumer)
 
     def seek(self, offsets: Offsets) -> None:
         if self._consumer.subscription() is None:
@@ -43,10 +45,16 @@ class KafkaReader:
             self._consumer.seek(self._tp(partition), offset)
 
     def poll(self, timeout_s: float) -> Iterator[Records]:
-        self._behind = False
         with translated(f"reading {self._topic}"), suppress(seams.JoinNeeded):
-            for tp, fetches in self._consumer.poll(timeout_s * 1000).items():
-                self._behind |= fetches[-1].next_offset < (self._consumer.highwater(tp) or 0)
+            polled = self._consumer.poll(timeout_s * 1000)
+            # A small answer that ends early was stopped by an open transaction, not by its size.
+            self._behind = any(
+                last.size > _SMALL_FETCH_BYTES and last.next_offset < self._consumer.highwater(tp)
+                for tp, (*_, last) in polled.items()
+            )
+            if self._behind:
+                self._prefetch()
+            for tp, fetches in polled.items():
                 for fetch in fetches:
                     yield from fetch.records(tp.topic, tp.partition)
 

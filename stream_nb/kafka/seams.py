@@ -12,6 +12,7 @@ from kafka.record.memory_records import MemoryRecordsBuilder
 
 from stream_nb.arrays import Bytes
 from stream_nb.kafka.batches import Fetch
+from stream_nb.kafka.frames import Frame, FrameReader
 
 
 class _WholeFetch:
@@ -43,6 +44,23 @@ class _WholeFetch:
 
 def fetch_whole(consumer: KafkaConsumer) -> None:
     consumer._fetcher.PartitionRecords = _WholeFetch
+
+
+def prefetch_only_on_request(consumer: KafkaConsumer) -> Callable[[], object]:
+    """Returns the call that fetches ahead, which speeds up a backlog but gives a live stream stale answers.
+
+    Left to itself, the client keeps to whichever it happened to do last.
+    """
+    fetcher = consumer._fetcher
+    fetch_and_wait = fetcher.fetch_records
+
+    def fetch_records(max_records: int, **options: Any) -> Any:
+        records, _ = fetcher.fetched_records(max_records)
+        return (records, False) if records else fetch_and_wait(max_records, **options)
+
+    fetcher.fetch_records = fetch_records
+    prefetch: Callable[[], object] = fetcher.send_fetches
+    return prefetch
 
 
 class JoinNeeded(Exception):
@@ -118,6 +136,19 @@ def abandon(producer: KafkaProducer) -> None:
     producer._sender.force_close()
 
 
+def _receive_whole_frames(connection: Any) -> None:
+    transport, parser, frames = connection.transport, connection.parser, FrameReader()
+
+    def receive() -> tuple[list[Frame], Exception | None]:
+        try:
+            return frames.receive(transport._sock), None
+        except OSError as error:
+            return [], KafkaConnectionError(error)
+
+    transport._sock_recv = receive
+    parser.receive_bytes = lambda received: [parser._process_response(frame) for frame in received]
+
+
 class WatchedClient(KafkaNetClient):  # type: ignore[misc]
     """Reports why connections fail. The client only logs that, and ends every failed start in the same timeout."""
 
@@ -130,6 +161,7 @@ class WatchedClient(KafkaNetClient):  # type: ignore[misc]
             connection = get_connection(node_id, **options)
             if new:
                 connection.init_future.add_errback(lambda error: on_failure(self, error))
+                connection.init_future.add_callback(lambda _: _receive_whole_frames(connection))
             return connection
 
         self._manager.get_connection = watched

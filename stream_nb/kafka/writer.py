@@ -36,7 +36,7 @@ class KafkaWriter:
             acks="all",
             enable_idempotence=True,
             allow_auto_create_topics=False,
-            retry_backoff_ms=10,  # a transaction that follows another closely is told to retry
+            retry_backoff_ms=3,  # a transaction that follows another closely is told to retry
             metrics_enabled=False,
         )
         seams.survive_outages(self._producer)

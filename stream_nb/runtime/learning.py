@@ -22,6 +22,8 @@ _RELEARN = "learn what the topic holds under a new --name, with --labelled-topic
 
 
 class Learning:
+    rest_s = 0.1
+
     def __init__(self, transport: Transport, settings: Settings, progress: Progress) -> None:
         self.topic, self.group = settings.labelled_topic, settings.learner_group
         self._transport, self._settings, self._progress = transport, settings, progress

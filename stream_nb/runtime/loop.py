@@ -26,6 +26,7 @@ class Role(Protocol):
 
     topic: str
     group: str
+    rest_s: float  # the pause after a poll that caught up, so that a trickle is taken in batches
 
     def ready(self) -> bool:
         """Whether it can take records yet."""
@@ -86,6 +87,7 @@ class _Session:
         self._checked = time.monotonic()
 
     def work(self, ends: Offsets | None) -> None:
+        self._draining = ends is not None
         while not self._role.ready():
             if ends == {} or self._stop.wait(0.1):
                 return
@@ -113,6 +115,8 @@ class _Session:
                 self._role.process(records)
                 self._save_if_due(member, behind=True)
             self._positions[fetched.partition] = fetched.next_offset
+        if not member.behind() and not self._draining:
+            self._stop.wait(self._role.rest_s)
 
     def _save_if_due(self, member: Member, behind: bool) -> float:
         """Returns how long a poll may wait."""

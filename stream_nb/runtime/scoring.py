@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 
 
 class Scoring:
+    rest_s = 0.0
+
     def __init__(self, transport: Transport, settings: Settings, progress: Progress) -> None:
         self.topic, self.group = settings.unlabelled_topic, settings.scorer_group
         self._transport, self._settings, self._progress = transport, settings, progress

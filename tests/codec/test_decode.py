@@ -33,8 +33,12 @@ def records(draw):
     return draw(st.sampled_from([text] * 6 + [text[:at], text[:at] + b"\xff" + text[at:], text + text]))
 
 
+def decoder_for(labelled):
+    return Decoder(labelled, ["id", "label", "weight", "timestamp"] if labelled else ["id"])
+
+
 def warmed(labelled):
-    decoder = Decoder(labelled)
+    decoder = decoder_for(labelled)
     decoder.decode(Blobs.of(['{"features":{"a":1,"b":2,"é":3},"label":"c"}'.encode()] * 100))
     return decoder
 
@@ -49,17 +53,17 @@ def features_by_row(decoded):
 @settings(max_examples=300)
 @given(st.lists(records(), max_size=6), st.booleans(), st.booleans())
 def test_the_quick_decoders_agree_with_the_contracts(values, labelled, warm):
-    decoded = (warmed if warm else Decoder)(labelled).decode(Blobs.of(values))
+    decoded = (warmed if warm else decoder_for)(labelled).decode(Blobs.of(values))
     verdicts = [judge(value, LabelledEvent if labelled else UnlabelledEvent) for value in values]
     events = [verdict for verdict in verdicts if not isinstance(verdict, Rejection)]
     assert decoded.rejections == {row: v for row, v in enumerate(verdicts) if isinstance(v, Rejection)}
     assert decoded.rows.tolist() == [row for row in range(len(values)) if row not in decoded.rejections]
-    assert decoded.ids() == [event.id for event in events]
+    assert decoded.fields["id"] == [event.id for event in events]
     assert features_by_row(decoded) == [{k: v for k, v in e.features.items() if v is not None} for e in events]
     if labelled:
         assert decoded.labels() == [event.label for event in events]
         assert decoded.weights().tolist() == [event.weight for event in events]
-        assert [epoch_ms(event.timestamp) for event in decoded.events] == [event.timestamp for event in events]
+        assert list(map(epoch_ms, decoded.fields["timestamp"])) == [event.timestamp for event in events]
 
 
 @pytest.mark.parametrize(("value", "cause"), BAD_RECORDS, ids=lambda value: repr(value)[:40])
@@ -77,14 +81,14 @@ def test_a_record_cannot_spill_into_the_next():
 
 def test_labels_of_one_class_are_written_alike():
     values = [b'{"features":{},"label":%s}' % label for label in (b"1", b"1.0", b'"1"', b"true")]
-    assert Decoder(True).decode(Blobs.of(values)).labels() == ["1", "1", "1", "true"]
+    assert decoder_for(True).decode(Blobs.of(values)).labels() == ["1", "1", "1", "true"]
 
 
 @pytest.mark.parametrize("count", [1, 15, 16, 70_000])
 @pytest.mark.parametrize("width", [1, 16])
 def test_dense_batches_of_every_header_size(count, width):
     value = json.dumps({"features": {f"f{j}": j + 0.5 if j != 3 else None for j in range(width)}}).encode()
-    decoder = Decoder(False)
+    decoder = decoder_for(False)
     decoder.decode(Blobs.of([value] * 100))
     decoded = decoder.decode(Blobs.of([value] * count))
     assert len(decoded.features.columns) == width  # the rows share one run of columns
@@ -94,7 +98,7 @@ def test_dense_batches_of_every_header_size(count, width):
 def test_ever_new_keys_do_not_rebuild_the_shape_each_time(monkeypatch):
     built, build = [], decode.Shape
     monkeypatch.setattr(decode, "Shape", lambda *arguments: built.append(1) or build(*arguments))
-    decoder = Decoder(False)
+    decoder = decoder_for(False)
     for i in range(300):
         assert len(decoder.decode(Blobs.of([b'{"features":{"k%d":1}}' % i] * 70)).rows) == 70
     assert 0 < len(built) < 12

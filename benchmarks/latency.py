@@ -1,0 +1,79 @@
+"""How soon a prediction is readable and a label takes effect at 1,000 events/s, and what an idle process costs.
+
+python benchmarks/latency.py 127.0.0.1:9092
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+import uuid
+from pathlib import Path
+
+import confluent_kafka as ck
+import numpy as np
+
+RATE, WARM_UP_S, MEASURE_S, IDLE_S = 1000, 8, 20, 10
+
+
+def cpu_s(process):
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def load(brokers, name):
+    """When each pair of events was sent; and each prediction with when it was read."""
+    producer = ck.Producer({"bootstrap.servers": brokers, "sticky.partitioning.linger.ms": 0})
+    while f"{name}.model" not in producer.list_topics().topics:
+        time.sleep(0.1)
+    consumer = ck.Consumer({"bootstrap.servers": brokers, "group.id": name, "isolation.level": "read_committed"})
+    consumer.assign([ck.TopicPartition(f"{name}.predictions", p, ck.OFFSET_BEGINNING) for p in range(4)])
+    rows = np.random.default_rng().normal(size=(1000, 20)).round(4).tolist()
+    features = [json.dumps({f"f{j}": value for j, value in enumerate(row)}) for row in rows]
+    total, sent, read, start = RATE * (WARM_UP_S + MEASURE_S), [], [], time.monotonic()
+    while len(read) < total and time.monotonic() < start + WARM_UP_S + MEASURE_S + 30:
+        while len(sent) < min((time.monotonic() - start) * RATE, total):
+            i = len(sent)
+            sent.append(time.monotonic())
+            producer.produce(f"{name}.labelled", f'{{"features":{features[i % 1000]},"label":"c{i % 5}"}}')
+            producer.produce(f"{name}.unlabelled", f'{{"id":{i},"features":{features[i % 1000]}}}')
+        producer.poll(0)
+        read += [(time.monotonic(), json.loads(record.value())) for record in consumer.consume(1000, 0.001)]
+    consumer.close()
+    assert len(read) == total
+    return np.array(sent), read
+
+
+def main(brokers):
+    name = f"latency-{uuid.uuid4().hex[:6]}"
+    command = [sys.executable, "-m", "stream_nb"]
+    roles = {
+        role: subprocess.Popen([*command, role, "-b", brokers, "--name", name], stderr=subprocess.DEVNULL)
+        for role in ("learn", "score")
+    }
+    try:
+        sent, read = load(brokers, name)
+        time.sleep(1)
+        before = {role: cpu_s(process) for role, process in roles.items()}
+        time.sleep(IDLE_S)
+        idle = {role: (cpu_s(process) - before[role]) / IDLE_S for role, process in roles.items()}
+    finally:
+        for process in roles.values():
+            process.terminate()
+            process.wait()
+    measured = [(at, prediction) for at, prediction in read if prediction["id"] >= RATE * WARM_UP_S]
+    waits = [at - sent[prediction["id"]] for at, prediction in measured]
+    # The age of the oldest label that a prediction's model lacked, when that prediction was read.
+    ages = [at - sent[p["model_version"]] for at, p in measured if p["model_version"] < len(sent)]
+    for what, seconds in (("event to prediction", waits), ("label to scorers", ages)):
+        print(
+            "{}: median {:.0f} ms, p99 {:.0f} ms, most {:.0f} ms".format(
+                what, *np.percentile(seconds, [50, 99, 100]) * 1000
+            )
+        )
+    print("idle CPU:", ", ".join(f"{role} {share:.1%}" for role, share in idle.items()))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,54 @@
+"""Reading Kafka's responses off a socket with one copy. The client reads 4 KiB at a time, and makes seven."""
+
+import socket
+import ssl
+
+import numpy as np
+
+MAX_FRAME_BYTES = 256 << 20
+
+
+class Frame:
+    """One response, with as much of a file's interface as the client's decoder uses."""
+
+    def __init__(self, size: int) -> None:
+        self.view, self.at = np.empty(size, np.uint8).data, 0
+
+    def read(self, size: int | None = None) -> bytes | memoryview:
+        if size is None:
+            return self.view[self.at :]
+        self.at += size
+        return bytes(self.view[self.at - size : self.at])
+
+    def seek(self, at: int) -> None:
+        self.at = at
+
+    def tell(self) -> int:
+        return self.at
+
+
+class FrameReader:
+    def __init__(self) -> None:
+        self._frame, self._is_size = Frame(4), True
+
+    def receive(self, connection: socket.socket) -> list[Frame]:
+        """The frames that can be completed without waiting. Raises OSError if the connection is of no more use."""
+        frames: list[Frame] = []
+        while True:
+            frame = self._frame
+            try:
+                received = connection.recv_into(frame.view[frame.at :])
+            except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+                return frames
+            if not received:
+                raise ConnectionError("the broker closed the connection")
+            frame.at += received
+            if frame.at < len(frame.view):
+                continue
+            frame.at = 0
+            size = int.from_bytes(frame.view) if self._is_size else 4
+            if not 0 < size <= MAX_FRAME_BYTES:
+                raise ConnectionError(f"the broker announced a response of {size:,} bytes")
+            if not self._is_size:
+                frames.append(frame)
+            self._frame, self._is_size = Frame(size), not self._is_size
