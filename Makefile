@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: install demo test lint schemas
+.PHONY: install demo test lint faults schemas
 
 install: .venv/.installed
 
@@ -11,13 +11,16 @@ demo: install
 	@$(BIN)/stream-nb demo
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+faults: install
+	$(BIN)/python -m tests.faults
 
 schemas: install
 	$(BIN)/python schemas/generate.py

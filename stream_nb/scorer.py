@@ -34,11 +34,14 @@ class Scorer:
     def __init__(self, capacity: int) -> None:
         """`capacity` is the size of the largest prediction that can be sent."""
         self._capacity = capacity
+        self.blind = 0  # events in batches whose features were all unknown to the model
         self._decoder = Decoder(labelled=False, fields=["id"])
 
     def score(self, published: Published, records: Records) -> tuple[Messages, dict[int, Rejection]]:
         """A prediction or a rejection for every record."""
         decoded = self._decoder.decode(records.values)
+        if decoded.features.names and published.model.statistics.features.keys().isdisjoint(decoded.features.names):
+            self.blind += len(decoded.rows)
         posteriors = published.model.classifier.posteriors(decoded.features)
         values = published.encoder.encode(_ids(decoded, records), posteriors.argmax(axis=1), posteriors)
         predictions, rejections = Messages(records.keys[decoded.rows], values), decoded.rejections

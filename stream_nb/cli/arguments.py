@@ -43,6 +43,7 @@ def parser() -> ArgumentParser:
     tail.add_argument("--dead-letters", action="store_true", help="print dead letters instead")
 
     _json(_command(commands, "model", "model:show", "show the current model"))
+    _json(_command(commands, "status", "status:show", "show lag, rates, model age and dead letters"))
     _json(_command(commands, "validate", "validation:run", "compare the model with river's and with a batch refit"))
     return root
 

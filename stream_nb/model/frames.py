@@ -1,6 +1,6 @@
 """Arrays, data frames and lists of dicts, checked and turned into batches."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import narwhals as nw
@@ -11,8 +11,8 @@ from stream_nb.model.batch import Numbers
 from stream_nb.model.values import MAX_MAGNITUDE, Label, check_features, check_label, check_value, check_weight
 
 
-def to_batch(table: Any) -> Numbers:
-    """An array's columns are named "0", "1" and so on."""
+def to_batch(table: Any, known: Collection[str] = ()) -> Numbers:
+    """An array's columns are named "0", "1" and so on, which must mean something to a model that has `known` features."""
     frame = nw.from_native(table, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         names = [str(name) for name in frame.columns]
@@ -23,10 +23,16 @@ def to_batch(table: Any) -> Numbers:
         return _by_row(names, cells)
     if isinstance(table, list | tuple) and all(isinstance(row, Mapping) for row in table):
         return Numbers.sparse([check_features(row) for row in table])
+    if isinstance(table, Mapping):
+        raise TypeError("X must be an array, a data frame or a list of dicts, not one dict")
     matrix = np.asarray(table, object if isinstance(table, list | tuple) else None)
     if matrix.ndim != 2:
         raise ValueError(f"X must have one row per event and one column per feature, not shape {matrix.shape}")
     names = [str(column) for column in range(matrix.shape[1])]
+    if known and not any(name in known for name in names):
+        raise ValueError(
+            "the model's features have names, and an array's columns have none: pass a data frame or dicts"
+        )
     return _dense(names, matrix) if matrix.dtype.kind in "fiu" else _by_row(names, matrix)
 
 
@@ -56,8 +62,8 @@ def like(table: Any, posteriors: Floats, labels: list[Label]) -> Any:
 
 
 def _listed(column: Any, rows: int, name: str) -> list[Any]:
-    if getattr(column, "ndim", 1) != 1 or len(column) != rows:
-        raise ValueError(f"{name} must hold one value for each of the {rows} rows of X")
+    if not isinstance(column, Collection) or getattr(column, "ndim", 1) != 1 or len(column) != rows:
+        raise ValueError(f"{name} must be a flat sequence with one value for each of the {rows} rows of X")
     return list(column.tolist() if hasattr(column, "tolist") else column)
 
 

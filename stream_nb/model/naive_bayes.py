@@ -70,7 +70,7 @@ class NaiveBayes:
 
     def learn_many(self, X: Any, y: Any, weights: Any = None) -> None:
         """X is a 2-D array, a data frame or a list of dicts."""
-        batch = frames.to_batch(X)
+        batch = frames.to_batch(X, self.statistics.features)
         self.statistics.learn(batch, frames.to_labels(y, len(batch)), frames.to_weights(weights, len(batch)))
         self._classifier = None
 
@@ -87,10 +87,10 @@ class NaiveBayes:
 
     def predict_proba_many(self, X: Any) -> Any:
         """One column for each of `classes`: a data frame for a data frame, otherwise an array."""
-        return frames.like(X, self.classifier.posteriors(frames.to_batch(X)), self.classes)
+        return frames.like(X, self.classifier.posteriors(frames.to_batch(X, self.statistics.features)), self.classes)
 
     def predict_many(self, X: Any) -> NDArray[Any]:
-        posteriors = self.classifier.posteriors(frames.to_batch(X))
+        posteriors = self.classifier.posteriors(frames.to_batch(X, self.statistics.features))
         if not self.classes:
             return np.full(len(posteriors), None)
         alike = len(set(map(type, self.classes))) == 1

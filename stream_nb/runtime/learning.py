@@ -61,7 +61,8 @@ class Learning:
         rejections = self._learner.learn(shard, records)
         if rejections:
             self._writer.send(self._settings.dead_letters_topic, records.partition, dead_letters(records, rejections))
-        self._progress.count(len(records), rejections.values(), shard.left_out - left_out)
+        self._progress.count(len(records), rejections.values())
+        self._progress.note(shard.left_out - left_out, "values were not learned: their features came past max_features")
 
     def save_in_s(self, behind: bool) -> float | None:
         return None if self._saved == self._committed == self._positions() else self._save_at - time.monotonic()

@@ -21,17 +21,21 @@ class Progress:
         self.id = secrets.token_hex(6)
         self._heartbeat_file = heartbeat_file
         self._since = self._active = time.monotonic()
-        self._records = self._left_out = 0
+        self._records = 0
+        self._oddities: Counter[str] = Counter()
         self._causes: Counter[str] = Counter()
         self._example = ""
 
-    def count(self, records: int, rejections: Collection[Rejection], left_out: int = 0) -> None:
+    def count(self, records: int, rejections: Collection[Rejection]) -> None:
         self._active = time.monotonic()
         self._records += records
-        self._left_out += left_out
         if rejections:
             self._causes.update(rejection.cause for rejection in rejections)
             self._example = next(iter(rejections)).reason
+
+    def note(self, count: int, what: str) -> None:
+        """Something to warn of in the next report."""
+        self._oddities[what] += count
 
     def idle_s(self) -> float:
         return time.monotonic() - self._active
@@ -56,6 +60,6 @@ class Progress:
                 "%s of %s records became dead letters (%s), such as %r: see `stream-nb tail --dead-letters`",
                 *(f"{dead:,}", f"{self._records:,}", causes, self._example),
             )
-        if self._left_out:
-            log.warning("%s values were not learned: their features came past max_features", f"{self._left_out:,}")
-        self._since, self._records, self._left_out, self._causes = time.monotonic(), 0, 0, Counter()
+        for what, count in (+self._oddities).items():
+            log.warning("%s %s", f"{count:,}", what)
+        self._since, self._records, self._causes, self._oddities = time.monotonic(), 0, Counter(), Counter()

@@ -52,12 +52,14 @@ class Scoring:
     def process(self, records: Records) -> None:
         if not self._uncommitted:
             self._began = time.monotonic()
+        blind = self._scorer.blind
         predictions, rejections = self._scorer.score(self._follower.published, records)
         self._writer.send(self._settings.predictions_topic, records.partition, predictions)
         if rejections:
             self._writer.send(self._settings.dead_letters_topic, records.partition, dead_letters(records, rejections))
         self._uncommitted[records.partition] = records.next_offset
         self._progress.count(len(records), rejections.values())
+        self._progress.note(self._scorer.blind - blind, "events got the priors: the model knows none of their features")
 
     def save_in_s(self, behind: bool) -> float | None:
         if not self._uncommitted:

@@ -132,3 +132,8 @@ def test_merging_leaves_both_models_alone():
 def test_importing_the_model_loads_no_kafka_client():
     check = "import sys; from stream_nb import NaiveBayes; sys.exit(bool({'kafka', 'pydantic'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+def test_an_array_is_refused_where_its_columns_would_mean_nothing():
+    with pytest.raises(ValueError, match="have names"):
+        trained().predict_many(np.ones((1, 1)))

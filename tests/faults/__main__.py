@@ -1,0 +1,31 @@
+"""The long form: `make faults`. Logs and broker data stay in the folder that it prints."""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+
+from tests.faults import promises
+from tests.faults.faults import FAULTS
+from tests.faults.rig import Rig
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--brokers", type=int, default=3, choices=[1, 3])
+    options = parser.parse_args()
+    names = [name for name in FAULTS if options.brokers > 1 or name != "kill a leader"]
+    with Rig(Path(tempfile.mkdtemp(prefix="faults-")), options.seed, options.brokers) as rig:
+        print(rig.folder, flush=True)
+        rig.start()
+        deck = []
+        for number in range(1, options.faults + 1):
+            deck = deck or rig.random.sample(names, len(names))
+            name, started = deck.pop(), time.monotonic()
+            FAULTS[name](rig)
+            if rig.random.random() < 0.5:  # otherwise the next one strikes during the recovery
+                rig.recover()
+            print(f"{time.strftime('%X')} {number:3} {name} ({time.monotonic() - started:.0f} s)", flush=True)
+        rig.finish()
+        print(promises.check(rig))

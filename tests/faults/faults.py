@@ -1,0 +1,114 @@
+"""The things that go wrong."""
+
+import signal
+import time
+import uuid
+from functools import partial
+
+import confluent_kafka as ck
+from confluent_kafka.admin import NewPartitions
+
+from stream_nb.kafka.reader import SESSION_TIMEOUT_S
+from tests.faults.rig import NAME, TOPICS, random_event
+
+
+def end(rig, role, number, delicately):
+    member = rig.pick(role)
+    rig.spring(member, number) if delicately else member.send_signal(number)
+    rig.retire(member, 0 if number == signal.SIGTERM else -number)
+    rig.add_member(role, member.instance_id or rig.random.choice([None, None, uuid.uuid4().hex]))
+
+
+def freeze(rig):
+    """A learner and a scorer sleep past their sessions, and wake to finish what they were doing."""
+    members = [rig.pick(role) for role in TOPICS]
+    for member in members:
+        rig.spring(member, signal.SIGSTOP)
+    time.sleep(SESSION_TIMEOUT_S + rig.random.uniform(1, 4))
+    for member in members:
+        member.send_signal(signal.SIGCONT)
+
+
+def join_or_leave(rig):
+    for role, members in rig.members.items():
+        if len(members) == 1 or (len(members) == 2 and rig.random.random() < 0.5):
+            rig.add_member(role)
+        else:
+            member = rig.pick(role)
+            member.terminate()
+            rig.retire(member, 0)
+
+
+def add_partitions(rig):
+    for topic in TOPICS.values():
+        count = rig.wait(lambda topic=topic: rig.peer.partitions(topic)) + 1
+        rig.peer.admin.create_partitions([NewPartitions(topic, count)])[topic].result()
+        rig.wait(lambda topic=topic, count=count: rig.peer.partitions(topic) == count)
+
+
+def kill_every_broker(rig):
+    rig.wait_until_started(*rig.everyone())  # one that never reached Kafka would rightly give up
+    for broker in rig.brokers:
+        broker.kill()
+    rig.start_brokers(rig.brokers)
+
+
+def kill_a_leader(rig):
+    """The service has to go on without it."""
+    topic = f"{NAME}.{rig.random.choice(['labelled', 'unlabelled', 'predictions', 'model'])}"
+
+    def leader_once_all_are_in_sync():
+        topics = rig.peer.admin.list_topics(timeout=10).topics
+        in_sync = all(len(p.isrs) == len(rig.brokers) for each in topics.values() for p in each.partitions.values())
+        return in_sync and topics[topic].partitions[0].leader
+
+    broker = rig.brokers[rig.wait(leader_once_all_are_in_sync) - 1]
+    broker.kill()
+    rig.recover()
+    rig.start_brokers([broker])
+
+
+def restart_after_compaction(rig):
+    topic = f"{NAME}.model"
+    newest = max(record.offset() for record in rig.wait(lambda: rig.peer.read(topic)) if record.value())
+    rig.wait(lambda: all(record.offset() != newest for record in rig.peer.read(topic)))
+    for role in TOPICS:
+        end(rig, role, signal.SIGTERM, delicately=False)
+
+
+def plant_bad_snapshots(rig):
+    """One that is whole but corrupt and one that is torn, both ahead of the sound ones."""
+    offset, writer = rig.wait(lambda: rig.peer.ends(TOPICS["learn"]))[0] + 100, uuid.uuid4().hex
+    keys = [f"snapshot/0/{offset}/{writer}/0/1", f"snapshot/0/{offset + 1}/{writer}/0/2"]
+    for key in keys:
+        rig.peer.send(f"{NAME}.model", [b"SNBS\0\1" + rig.random.randbytes(200)], [key])
+    end(rig, "learn", signal.SIGTERM, delicately=False)
+
+
+def abort_upstream(rig):
+    producer = rig.peer.producer(transactional_id=uuid.uuid4().hex, transaction_timeout_ms=20_000)
+    producer.init_transactions(60)
+    for finish, label in [(producer.commit_transaction, None), (producer.abort_transaction, "aborted")] * 2:
+        producer.begin_transaction()
+        for topic in [*TOPICS.values()] * 20:
+            id = uuid.uuid4().hex
+            producer.produce(topic, random_event(rig.random, id, label), id)
+        producer.flush(60)
+        try:
+            finish(60)
+        except ck.KafkaException:  # it timed out on a cluster that was still recovering, and so was aborted
+            return
+
+
+FAULTS = {
+    f"{number.name} {role}{' at a delicate point' * delicately}": partial(end, role=role, number=number, delicately=delicately)
+    for number in (signal.SIGKILL, signal.SIGTERM)
+    for role in TOPICS
+    for delicately in (False, True)
+} | {
+    fault.__name__.replace("_", " "): fault
+    for fault in (
+        freeze, join_or_leave, add_partitions, kill_every_broker, kill_a_leader, restart_after_compaction,
+        plant_bad_snapshots, abort_upstream,
+    )
+}  # fmt: skip

@@ -1,0 +1,147 @@
+"""Brokers, learners and scorers as real processes, under steady load."""
+
+import json
+import random
+import signal
+import time
+from contextlib import ExitStack, suppress
+from threading import Event, Thread
+
+import confluent_kafka as ck
+
+from stream_nb.broker import Quorum, free_port
+from tests.faults.victim import POINTS
+from tests.support.brokers import local_broker
+from tests.support.commands import Processes
+from tests.support.peer import Peer, wait_until
+
+NAME = "faults"
+TOPICS = {"learn": f"{NAME}.labelled", "score": f"{NAME}.unlabelled"}
+GROUPS = {"learn": f"{NAME}.learners", "score": f"{NAME}.scorers"}
+EVENTS_PER_S = 200
+PATIENCE_S = 200
+
+
+def random_event(rng, id, label=None):
+    kind = rng.randrange(4)
+    features = {f"x{j}": rng.gauss(kind, 1 + j) for j in range(12) if rng.random() < 0.9}
+    features["clock"] = 1.7e9 + rng.random()
+    return json.dumps({"id": id, "features": features, "label": label or f"c{kind}"})
+
+
+class Rig(ExitStack):
+    def __init__(self, folder, seed, brokers):
+        super().__init__()
+        self.folder, self.seed, self.random = folder, seed, random.Random(seed)
+        self.members = {role: [] for role in TOPICS}
+        self.processes = Processes(folder)
+        self._stop_load = Event()
+        self._load = Thread(target=self._send_steadily, daemon=True)
+        quorum, ports = Quorum.of(brokers), []
+        for _ in range(brokers):
+            ports.append(free_port([*ports, *quorum.ports.values()]))
+        properties = {
+            "default.replication.factor": brokers,
+            "min.insync.replicas": brokers // 2 + 1,
+            "broker.session.timeout.ms": 4000,
+            "broker.heartbeat.interval.ms": 500,
+            "log.segment.delete.delay.ms": 1000,
+        }
+        self.brokers = [
+            local_broker(folder / f"broker-{node}", properties, port=port, node_id=node, quorum=quorum)
+            for node, port in enumerate(ports, 1)
+        ]
+        self.address = ",".join(broker.address for broker in self.brokers)
+
+    def start(self):
+        for broker in self.brokers:
+            self.callback(broker.kill)
+        self.enter_context(self.processes)
+        self.callback(self._stop_load.set)
+        self.start_brokers(self.brokers)
+        self.peer = Peer(self.address, **{"reconnect.backoff.max.ms": 500, "topic.metadata.refresh.interval.ms": 2000})
+        for topic in TOPICS.values():
+            self.peer.create(topic, 4)
+        # Every snapshot takes several chunks, and compaction is never far behind.
+        self.peer.create(
+            f"{NAME}.model", max_message_bytes=800, cleanup_policy="compact", segment_ms=2000,
+            min_cleanable_dirty_ratio=0.01, delete_retention_ms=20_000,
+        )  # fmt: skip
+        self._load.start()
+        for role in [*TOPICS] * 2:
+            self.add_member(role)
+        self.recover()
+
+    def start_brokers(self, brokers):
+        for broker in brokers:
+            broker.launch()
+        for broker in brokers:
+            broker.wait_until_ready()
+
+    def add_member(self, role, instance_id=None):
+        trap = self.folder / f"trap-{self.processes.started}"
+        flags = ["-b", self.address, "--name", NAME, *(["--instance-id", instance_id] if instance_id else [])]
+        member = self.processes.python("-m", "tests.faults.victim", role, *flags, env={"TRAP_FILE": str(trap)})
+        member.role, member.trap, member.instance_id = role, trap, instance_id
+        self.members[role].append(member)
+
+    def pick(self, role):
+        member = self.random.choice(self.members[role])
+        self.wait_until_started(member)  # its signal handlers are in place
+        return member
+
+    def everyone(self):
+        return [member for members in self.members.values() for member in members]
+
+    def wait_until_started(self, *members):
+        self.wait(lambda: all("partitions" in member.log() for member in members))
+
+    def spring(self, member, number):
+        """Signal it at a delicate point."""
+        member.trap.write_text(f"{self.random.choice(POINTS[member.role])} {number.name}")
+        member.send_signal(signal.SIGUSR1)
+        self.wait(lambda: not member.trap.exists(), exempt=member)
+
+    def retire(self, member, code):
+        assert member.wait(PATIENCE_S) == code, member.log()
+        self.members[member.role].remove(member)
+
+    def wait(self, condition, exempt=None):
+        def holds():
+            for member in self.everyone():
+                assert member is exempt or member.poll() is None, f"a process ended unasked:\n{member.log()[-3000:]}"
+            with suppress(ck.KafkaException):
+                return condition()
+
+        return wait_until(holds, PATIENCE_S)
+
+    def recover(self):
+        """Wait until both groups have saved all that the topics hold now."""
+        for role, topic in TOPICS.items():
+            ends = self.wait(lambda topic=topic: self.peer.ends(topic))
+            self.wait(lambda role=role, ends=ends: self._has_saved(role, ends))
+
+    def finish(self):
+        self._stop_load.set()
+        self._load.join()
+        self.recover()
+        self.wait_until_started(*self.everyone())
+        for member in self.everyone():
+            member.terminate()
+            self.retire(member, 0)
+
+    def _has_saved(self, role, ends):
+        time.sleep(0.2)
+        [answer] = self.peer.admin.list_consumer_group_offsets([ck.ConsumerGroupTopicPartitions(GROUPS[role])]).values()
+        saved = {tp.partition: tp.offset for tp in answer.result().topic_partitions}
+        return all(saved.get(partition, 0) >= end for partition, end in ends.items())
+
+    def _send_steadily(self):
+        rng, producer, sent = random.Random(self.seed), self.peer.producer(linger_ms=20, compression_type="lz4"), 0
+        while not self._stop_load.wait(10 / EVENTS_PER_S):
+            for sent in range(sent + 1, sent + 11):  # noqa: B020
+                value = random_event(rng, f"e{sent}") if sent % 50 else "not an event"
+                for topic in TOPICS.values():
+                    producer.produce(topic, value, f"e{sent}")
+            producer.poll(0)
+        producer.flush(PATIENCE_S)

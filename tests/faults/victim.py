@@ -1,0 +1,50 @@
+"""stream-nb with a trap: on SIGUSR1 it reads `POINT SIGNAL` from $TRAP_FILE, and sends itself that signal there."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+from kafka import KafkaProducer
+
+from stream_nb.cli import main
+from stream_nb.kafka.writer import KafkaWriter
+from stream_nb.ledger import Ledger
+
+POINTS = {"learn": ["mid-snapshot", "before-pruning"], "score": ["before-offsets", "before-commit"]}
+TRAP = Path(os.environ.get("TRAP_FILE", ""))
+armed = {}
+
+
+def arm(*_):
+    point, name = TRAP.read_text().split()
+    armed[point] = signal.Signals[name]
+
+
+def spring(point):
+    if number := armed.pop(point, None):
+        TRAP.unlink()
+        os.kill(os.getpid(), number)
+
+
+def trap_before(owner, method, point):
+    original = getattr(owner, method)
+    setattr(owner, method, lambda *arguments: spring(point) or original(*arguments))
+
+
+def send_torn(self, topic, partition, messages, send=KafkaWriter.send):
+    if "mid-snapshot" in armed and topic.endswith(".model") and len(messages) > 1 and messages.values.item(0):
+        send(self, topic, partition, messages[:1])
+        self.flush()
+        spring("mid-snapshot")
+        messages = messages[1:]
+    send(self, topic, partition, messages)
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGUSR1, arm)
+    KafkaWriter.send = send_torn
+    trap_before(Ledger, "prune", "before-pruning")
+    trap_before(KafkaProducer, "send_offsets_to_transaction", "before-offsets")
+    trap_before(KafkaProducer, "commit_transaction", "before-commit")
+    sys.exit(main())
