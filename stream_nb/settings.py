@@ -9,10 +9,11 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, PositiveInt, ValidationError, model_validator
+from pydantic import AfterValidator, PositiveInt, ValidationError, model_validator
 
 from stream_nb.errors import Refusal
 from stream_nb.model.settings import ModelSettings
+from stream_nb.security import SecuritySettings
 
 PREFIX = "STREAM_NB_"
 TOPIC_KINDS = ("labelled", "unlabelled", "predictions", "dead-letters", "model")
@@ -35,10 +36,8 @@ def _addresses(servers: str) -> str:
 KafkaName = Annotated[str, AfterValidator(_kafka_name)]
 
 
-class Settings(BaseModel):
+class Settings(SecuritySettings):
     """docs/settings.md describes each one."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
     bootstrap_servers: Annotated[str, AfterValidator(_addresses)] = "localhost:9092"
     name: KafkaName = "stream-nb"

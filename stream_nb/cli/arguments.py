@@ -62,7 +62,31 @@ def _command(commands: Any, name: str, run: str, job: str, kafka: bool = True) -
         for kind in ("labelled", "unlabelled", "predictions", "dead-letters", "model"):
             group.add_argument(f"--{kind}-topic", metavar="TOPIC", help=f"default: NAME.{kind}")
         group.add_argument("--partitions", metavar="N", help="of the topics that have to be created (default: 4)")
+        _security(command)
     return command
+
+
+def _security(command: ArgumentParser) -> None:
+    group = command.add_argument_group(
+        "security", "Passwords come from a file, STREAM_NB_SASL_PASSWORD or STREAM_NB_SSL_PASSWORD."
+    )
+    group.add_argument("--security-protocol", metavar="NAME", help="PLAINTEXT, SSL, SASL_SSL or SASL_PLAINTEXT")
+    group.add_argument("--ssl-cafile", metavar="PEM", help="the authorities to trust (default: the system's)")
+    group.add_argument("--ssl-certfile", metavar="PEM", help="this client's certificate, for mutual TLS")
+    group.add_argument("--ssl-keyfile", metavar="PEM", help="its key, if that is in another file")
+    group.add_argument("--ssl-password-file", metavar="FILE", help="holds the key's password")
+    group.add_argument("--ssl-check-hostname", choices=["true", "false"], help="default: true")
+    group.add_argument("--sasl-mechanism", metavar="NAME", help="PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER")
+    group.add_argument("--sasl-username", metavar="USER")
+    group.add_argument("--sasl-password-file", metavar="FILE")
+    group.add_argument("--sasl-oauth-token-provider", metavar="MODULE:FUNCTION", help="returns a token")
+    group.add_argument("--sasl-oauth-token-file", metavar="FILE", help="read again for each login")
+    for secret in ("--ssl-password", "--sasl-password"):  # or argparse would take them as short for the file flags
+        group.add_argument(secret, type=_no_secret, help=SUPPRESS)
+
+
+def _no_secret(_: str) -> NoReturn:
+    raise ArgumentTypeError("other users can see a command line, so give a password in a file or the environment")
 
 
 def _file(command: ArgumentParser) -> None:

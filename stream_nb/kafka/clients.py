@@ -12,6 +12,8 @@ from kafka import errors
 
 from stream_nb.errors import Interruption, Refusal
 from stream_nb.kafka.batches import BadBatch
+from stream_nb.kafka.credentials import NoToken, credentials
+from stream_nb.kafka.diagnosis import WRONG_HOST, advice, lasting_cause
 from stream_nb.kafka.seams import WatchedClient
 from stream_nb.settings import Settings
 
@@ -22,25 +24,61 @@ T = TypeVar("T")
 
 
 def connect(client_class: Callable[..., T], settings: Settings, **config: Any) -> T:
-    failures: list[tuple[WatchedClient, BaseException]] = []
+    attempt = _Attempt(settings)
+    start = partial(
+        client_class,
+        bootstrap_servers=settings.bootstrap_servers,
+        client_id=f"stream-nb.{settings.name}",
+        kafka_client=attempt.network,
+        bootstrap_timeout_ms=CONNECT_TIMEOUT_S * 1000,
+        request_timeout_ms=CALL_TIMEOUT_S * 1000,
+        reconnect_backoff_max_ms=500,
+        **config,
+    )
     try:
-        return client_class(
-            bootstrap_servers=settings.bootstrap_servers,
-            client_id=f"stream-nb.{settings.name}",
-            kafka_client=partial(WatchedClient, lambda *failure: failures.__setitem__(slice(None), [failure])),
-            bootstrap_timeout_ms=CONNECT_TIMEOUT_S * 1000,
-            request_timeout_ms=CALL_TIMEOUT_S * 1000,
-            reconnect_backoff_max_ms=500,
-            **config,
-        )
-    except errors.KafkaError as error:
-        cause = failures[0][1] if failures else error
-        for client, _ in failures:
-            client.close()
-        raise Interruption(
-            f"cannot reach Kafka at {settings.bootstrap_servers} ({describe(cause)}): "
-            "check --bootstrap-servers, or start a local one with `stream-nb broker`"
-        ) from None
+        # The client's own timeout covers neither a TLS handshake nor a token provider.
+        return within(CONNECT_TIMEOUT_S + CALL_TIMEOUT_S, start)
+    except (errors.KafkaError, TimeoutError) as error:
+        raise attempt.abandon(error) from None
+    finally:
+        attempt.over = True
+
+
+class _Attempt:
+    """One client's start. It keeps why connections failed, and ends at the first failure that would only repeat."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.over = False
+        self._settings, self._credentials = settings, credentials(settings)
+        self._network: WatchedClient | None = None
+        self._failure: BaseException | None = None
+
+    def network(self, **config: Any) -> WatchedClient:
+        """Credentials are added only here, because the clients above log their config."""
+        self._network = WatchedClient(self._failed, **config | self._credentials)
+        return self._network
+
+    def abandon(self, error: BaseException) -> Refusal:
+        self.over = True
+        if self._network:
+            close_quietly(self._network.close)
+        failure, place = self._failure, f"Kafka at {self._settings.bootstrap_servers}"
+        if isinstance(failure, NoToken):
+            return Interruption(f"no OAuth token for {place}: {failure.args[0]}")
+        if failure and (cause := lasting_cause(failure)):
+            return Refusal(f"cannot connect to {place}: {cause}")
+        if isinstance(error, TimeoutError):
+            failure = error
+        return Interruption(f"cannot reach {place} ({describe(failure or error)}): {advice(failure, self._settings)}")
+
+    def _failed(self, network: WatchedClient, error: BaseException) -> None:
+        if not self.over:
+            # The last try is cut short by the deadline, and says less than those before it.
+            if not (self._failure and isinstance(error, errors.RequestTimedOutError | errors.KafkaTimeoutError)):
+                self._failure = error
+            if lasting_cause(error) or isinstance(error, NoToken):
+                self.over = True
+                network.give_up()
 
 
 def within(timeout_s: float, call: Callable[[], T], stop: Event | None = None) -> T:
@@ -73,10 +111,19 @@ def translated(doing: str) -> Iterator[None]:
         yield
     except errors.FencedInstanceIdError:
         raise Refusal("another process has taken this --instance-id: give each process its own") from None
-    except (errors.AuthorizationError, errors.UnsupportedVersionError, errors.IncompatibleBrokerVersion) as error:
+    except (errors.UnsupportedVersionError, errors.IncompatibleBrokerVersion) as error:
         raise Refusal(f"Kafka does not allow {doing} ({describe(error)})") from None
     except (errors.KafkaError, TimeoutError, BadBatch) as error:
-        raise Interruption(f"{doing} failed ({describe(error)})") from None
+        if "AuthorizationFailedError" in str(error):  # a producer that has failed gives only the text
+            raise Refusal(
+                f"Kafka does not allow {doing} ({describe(error)}): grant the ACLs that docs/security.md lists"
+            ) from None
+        # Starting over reads rotated credentials, and refuses if they fail too. It would not meet a wrong advertised
+        # name, because it speaks only to the bootstrap servers.
+        cause = lasting_cause(error)
+        raise (Refusal if cause == WRONG_HOST else Interruption)(
+            f"{doing} failed ({cause or describe(error)})"
+        ) from None
 
 
 def describe(error: BaseException) -> str:

@@ -11,6 +11,7 @@ from kafka.admin import ConfigResource
 
 from stream_nb.errors import MissingTopic, Refusal
 from stream_nb.kafka.clients import CALL_TIMEOUT_S, close_quietly, connect, translated, within
+from stream_nb.kafka.diagnosis import lasting_cause
 from stream_nb.kafka.reader import KafkaMember, KafkaReader
 from stream_nb.kafka.writer import KafkaWriter
 from stream_nb.settings import Settings
@@ -111,6 +112,6 @@ class KafkaTransport:
                     if isinstance(error, unknown[0]) and not fresh:
                         raise MissingTopic(topic) from None
                     passing = isinstance(error, errors.RetriableError) or (fresh and isinstance(error, unknown))
-                    if not passing or time.monotonic() > deadline:
+                    if not passing or lasting_cause(error) or time.monotonic() > deadline:
                         raise
                     time.sleep(0.05)

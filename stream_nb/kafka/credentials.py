@@ -1,0 +1,115 @@
+"""From security settings to what kafka-python logs in with. No message here holds a secret, or a secret's path."""
+
+import logging
+import pkgutil
+import re
+import ssl
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from kafka.errors import KafkaConnectionError
+from kafka.net.sasl.oauth import AbstractTokenProvider
+from pydantic import SecretStr
+
+from stream_nb.errors import Refusal
+from stream_nb.security import SecuritySettings
+
+# At debug level these two print every request, logins included.
+for _name in ("kafka.net.connection", "kafka.protocol.parser"):
+    logging.getLogger(_name).addFilter(lambda record: record.levelno > logging.DEBUG)
+
+
+class NoToken(KafkaConnectionError):  # type: ignore[misc]
+    """A token's source may come back, so the client should take this as one failed connection."""
+
+
+def credentials(settings: SecuritySettings) -> dict[str, Any]:
+    config: dict[str, Any] = {"security_protocol": settings.protocol, "sasl_mechanism": settings.mechanism}
+    if settings.protocol.endswith("SSL"):
+        config["ssl_context"] = _tls(settings)
+    if settings.mechanism == "OAUTHBEARER":
+        config["sasl_oauth_token_provider"] = _Tokens(_token_source(settings))
+    elif user := settings.sasl_username:
+        # SCRAM escapes these two characters (RFC 5802, section 5.1), and the client does not.
+        escaped = user.replace("=", "=3D").replace(",", "=2C")
+        config["sasl_plain_username"] = user if settings.mechanism == "PLAIN" else escaped
+        config["sasl_plain_password"] = _password(settings.sasl_password, settings.sasl_password_file, "sasl")
+    return config
+
+
+def _tls(settings: SecuritySettings) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = settings.ssl_check_hostname
+    for name in ("ssl_cafile", "ssl_certfile", "ssl_keyfile"):  # OpenSSL would not say which one is at fault
+        if (path := getattr(settings, name)) and b"-----BEGIN" not in _read(path, name):
+            raise Refusal(f"{name} is not a PEM file: convert a JKS, PKCS #12 or DER file first")
+    try:
+        if settings.ssl_cafile:
+            context.load_verify_locations(settings.ssl_cafile)
+        else:
+            context.load_default_certs()
+    except ssl.SSLError:
+        raise Refusal("ssl_cafile holds no sound certificate: give the PEM file of the cluster's authority") from None
+    if settings.ssl_certfile:
+        # Always a string: given None, OpenSSL would prompt on the terminal.
+        password = _password(settings.ssl_password, settings.ssl_password_file, "ssl")
+        try:
+            context.load_cert_chain(settings.ssl_certfile, settings.ssl_keyfile, password)
+        except (ssl.SSLError, ValueError):
+            raise Refusal(
+                "cannot load the client's key: ssl_keyfile must be the key of ssl_certfile, "
+                "and an encrypted key needs the right STREAM_NB_SSL_PASSWORD or ssl_password_file"
+            ) from None
+    return context
+
+
+class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
+    def __init__(self, source: Callable[[], object]) -> None:
+        self._source = source
+
+    def token(self) -> str:
+        try:
+            token = self._source()
+        except Refusal as error:
+            raise NoToken(str(error)) from None
+        except Exception as error:  # its text could quote a secret
+            raise NoToken(f"sasl_oauth_token_provider raised {type(error).__name__}") from None
+        if not isinstance(token, str) or not re.fullmatch(r"[!-~]+", token.strip()):
+            raise NoToken("the provider or file must give one string without spaces")
+        return token.strip()
+
+
+def _token_source(settings: SecuritySettings) -> Callable[[], object]:
+    if settings.sasl_oauth_token_file:
+        return partial(_text, settings.sasl_oauth_token_file, "sasl_oauth_token_file")
+    name = str(settings.sasl_oauth_token_provider)
+    try:
+        source: Callable[[], object] = pkgutil.resolve_name(name)
+    except Exception as error:
+        raise Refusal(
+            f"cannot import sasl_oauth_token_provider {name} ({type(error).__name__}): check its name and PYTHONPATH"
+        ) from None
+    return source
+
+
+def _password(given: SecretStr | None, file: Path | None, kind: str) -> str:
+    return _text(file, f"{kind}_password_file") if file else given.get_secret_value() if given else ""
+
+
+def _text(path: Path, setting: str) -> str:
+    try:
+        text = _read(path, setting).decode("utf-8-sig").rstrip("\r\n")
+    except UnicodeError:
+        raise Refusal(f"{setting} is not UTF-8: save it as UTF-8") from None
+    if not text:
+        raise Refusal(f"{setting} is empty: write the secret into it")
+    return text
+
+
+def _read(path: Path, setting: str) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise Refusal(f"cannot read {setting} ({error.strerror}): check its path and permissions") from None
