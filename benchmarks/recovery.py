@@ -18,7 +18,7 @@ OUTPUTS = {"learn": f"{NAME}.model", "score": f"{NAME}.predictions"}
 def pause_s(rig, role):
     """From the kill until every output partition shows a record written after it."""
     consumer = ck.Consumer(rig.peer.config | {"group.id": "watch", "isolation.level": "read_committed"})
-    unseen = rig.peer.ends(OUTPUTS[role])
+    unseen = rig.ends(OUTPUTS[role])
     consumer.assign([ck.TopicPartition(OUTPUTS[role], partition, end) for partition, end in unseen.items()])
     member = rig.pick(role)
     rig.spring(member, signal.SIGKILL)

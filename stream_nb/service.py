@@ -1,5 +1,7 @@
 """The service from Python: what the commands `learn`, `score`, `model` and `tail` do."""
 
+import _thread
+import signal
 import time
 from collections.abc import Iterator
 from contextlib import closing
@@ -70,3 +72,17 @@ class Service:
                         positions[records.partition] = records.next_offset
                         yield records
                 positions = {p: positions.get(p, span.start) for p, span in transport.spans(topic).items()}
+
+
+def stop_on_signal() -> Event:
+    """Set by the first SIGINT or SIGTERM, for a clean stop. A second one ends the process, which is safe too."""
+    stop = Event()
+
+    def handle(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        # The signal may have struck inside `stop.wait`, whose lock this thread would then wait on for ever.
+        _thread.start_new_thread(stop.set, ())
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handle)
+    return stop

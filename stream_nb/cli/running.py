@@ -1,26 +1,11 @@
 """The commands that run until they are stopped."""
 
 import gc
-import signal
 import sys
 from pathlib import Path
-from threading import Event
 
-from stream_nb.service import Service
+from stream_nb.service import Service, stop_on_signal
 from stream_nb.settings import Settings
-
-
-def stop_on_signal() -> Event:
-    """The first SIGINT or SIGTERM asks for a clean stop. A second one ends the process, which is safe too."""
-    stop = Event()
-
-    def handle(number: int, _: object) -> None:
-        signal.signal(number, signal.SIG_DFL)
-        stop.set()
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, handle)
-    return stop
 
 
 def learn(settings: Settings, drain: bool = False) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
-from kafka.errors import KafkaConnectionError
+from kafka.errors import FencedInstanceIdError, KafkaConnectionError
 from kafka.net.compat import KafkaNetClient
 from kafka.producer.producer_batch import ProducerBatch
 from kafka.record.memory_records import MemoryRecordsBuilder
@@ -87,6 +87,24 @@ def must_join(consumer: KafkaConsumer) -> bool:
     return bool(consumer._coordinator.need_rejoin())
 
 
+def raise_once_replaced(consumer: KafkaConsumer) -> None:
+    """Told that another process has its instance id, the client only stops its heartbeat, and reads on."""
+    coordinator = consumer._coordinator
+    handle = coordinator._handle_heartbeat_response
+
+    def fenced() -> None:
+        raise FencedInstanceIdError
+
+    def watched(*response: Any) -> None:
+        try:
+            handle(*response)
+        except FencedInstanceIdError:
+            coordinator.poll_heartbeat = fenced  # every poll calls it
+            raise
+
+    coordinator._handle_heartbeat_response = watched
+
+
 def survive_outages(producer: KafkaProducer) -> None:
     """If `await_ready` raises, the sender drops the transactional request in hand and the producer hangs for good."""
     client = producer._sender._client
@@ -149,6 +167,23 @@ def _receive_whole_frames(connection: Any) -> None:
     parser.receive_bytes = lambda received: [parser._process_response(frame) for frame in received]
 
 
+def _keep_last_words(connection: Any) -> None:
+    """A broker says why it refuses a login, and hangs up. If both come in one read, the client drops the reason."""
+    connection_made = connection.connection_made
+
+    def made(transport: Any) -> None:
+        read = transport._sock_recv
+
+        def receive() -> tuple[bytes, Exception | None]:
+            data, error = read()
+            return data, None if data else error  # the next read meets the end again
+
+        transport._sock_recv = receive
+        connection_made(transport)
+
+    connection.connection_made = made
+
+
 class WatchedClient(KafkaNetClient):  # type: ignore[misc]
     """Reports why connections fail. The client only logs that, and ends every failed start in the same timeout."""
 
@@ -160,6 +195,7 @@ class WatchedClient(KafkaNetClient):  # type: ignore[misc]
             new = node_id not in self._manager._conns
             connection = get_connection(node_id, **options)
             if new:
+                _keep_last_words(connection)
                 connection.init_future.add_errback(lambda error: on_failure(self, error))
                 connection.init_future.add_callback(lambda _: _receive_whole_frames(connection))
             return connection

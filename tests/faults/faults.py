@@ -6,7 +6,7 @@ import uuid
 from functools import partial
 
 import confluent_kafka as ck
-from confluent_kafka.admin import NewPartitions
+from kafka import KafkaAdminClient
 
 from stream_nb.kafka.reader import SESSION_TIMEOUT_S
 from tests.faults.rig import NAME, TOPICS, random_event
@@ -40,9 +40,11 @@ def join_or_leave(rig):
 
 
 def add_partitions(rig):
+    rig.recover()
     for topic in TOPICS.values():
         count = rig.wait(lambda topic=topic: rig.peer.partitions(topic)) + 1
-        rig.peer.admin.create_partitions([NewPartitions(topic, count)])[topic].result()
+        with KafkaAdminClient(bootstrap_servers=rig.address) as admin:
+            admin.create_partitions({topic: count})
         rig.wait(lambda topic=topic, count=count: rig.peer.partitions(topic) == count)
 
 
@@ -78,7 +80,7 @@ def restart_after_compaction(rig):
 
 def plant_bad_snapshots(rig):
     """One that is whole but corrupt and one that is torn, both ahead of the sound ones."""
-    offset, writer = rig.wait(lambda: rig.peer.ends(TOPICS["learn"]))[0] + 100, uuid.uuid4().hex
+    offset, writer = rig.ends(TOPICS["learn"])[0] + 100, uuid.uuid4().hex
     keys = [f"snapshot/0/{offset}/{writer}/0/1", f"snapshot/0/{offset + 1}/{writer}/0/2"]
     for key in keys:
         rig.peer.send(f"{NAME}.model", [b"SNBS\0\1" + rig.random.randbytes(200)], [key])

@@ -3,13 +3,17 @@
 import json
 import random
 import signal
+import subprocess
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from threading import Event, Thread
 
 import confluent_kafka as ck
 
 from stream_nb.broker import Quorum, free_port
+from stream_nb.errors import Interruption
+from stream_nb.kafka.transport import KafkaTransport
+from stream_nb.settings import Settings
 from tests.faults.victim import POINTS
 from tests.support.brokers import local_broker
 from tests.support.commands import Processes
@@ -19,7 +23,7 @@ NAME = "faults"
 TOPICS = {"learn": f"{NAME}.labelled", "score": f"{NAME}.unlabelled"}
 GROUPS = {"learn": f"{NAME}.learners", "score": f"{NAME}.scorers"}
 EVENTS_PER_S = 200
-PATIENCE_S = 200
+PATIENCE_S = 120
 
 
 def random_event(rng, id, label=None):
@@ -103,14 +107,18 @@ class Rig(ExitStack):
         self.wait(lambda: not member.trap.exists(), exempt=member)
 
     def retire(self, member, code):
-        assert member.wait(PATIENCE_S) == code, member.log()
+        try:
+            member.wait(60)
+        except subprocess.TimeoutExpired:
+            member.send_signal(signal.SIGABRT)  # its log then shows where it hung
+        assert member.wait() == code, member.log()[-8000:]
         self.members[member.role].remove(member)
 
     def wait(self, condition, exempt=None):
         def holds():
             for member in self.everyone():
                 assert member is exempt or member.poll() is None, f"a process ended unasked:\n{member.log()[-3000:]}"
-            with suppress(ck.KafkaException):
+            with suppress(ck.KafkaException, Interruption):
                 return condition()
 
         return wait_until(holds, PATIENCE_S)
@@ -118,8 +126,14 @@ class Rig(ExitStack):
     def recover(self):
         """Wait until both groups have saved all that the topics hold now."""
         for role, topic in TOPICS.items():
-            ends = self.wait(lambda topic=topic: self.peer.ends(topic))
-            self.wait(lambda role=role, ends=ends: self._has_saved(role, ends))
+            self._wait_until_saved(GROUPS[role], topic, self.ends(topic))
+
+    def _wait_until_saved(self, group, topic, ends):
+        def saved(kafka):
+            offsets = kafka.group_offsets(group, topic)
+            return all(offsets.get(partition, 0) >= end for partition, end in ends.items())
+
+        self.ask(saved)
 
     def finish(self):
         self._stop_load.set()
@@ -130,11 +144,17 @@ class Rig(ExitStack):
             member.terminate()
             self.retire(member, 0)
 
-    def _has_saved(self, role, ends):
-        time.sleep(0.2)
-        [answer] = self.peer.admin.list_consumer_group_offsets([ck.ConsumerGroupTopicPartitions(GROUPS[role])]).values()
-        saved = {tp.partition: tp.offset for tp in answer.result().topic_partitions}
-        return all(saved.get(partition, 0) >= end for partition, end in ends.items())
+    def ask(self, question):
+        """Steering goes through our own transport: librdkafka's admin calls can crash while a broker is away."""
+
+        def answer():
+            with closing(KafkaTransport(Settings(bootstrap_servers=self.address))) as transport:
+                return question(transport)
+
+        return self.wait(lambda: answer() or time.sleep(0.2))
+
+    def ends(self, topic):
+        return {partition: span.end for partition, span in self.ask(lambda kafka: kafka.spans(topic)).items()}
 
     def _send_steadily(self):
         rng, producer, sent = random.Random(self.seed), self.peer.producer(linger_ms=20, compression_type="lz4"), 0

@@ -1,5 +1,6 @@
 """stream-nb with a trap: on SIGUSR1 it reads `POINT SIGNAL` from $TRAP_FILE, and sends itself that signal there."""
 
+import faulthandler
 import os
 import signal
 import sys
@@ -43,6 +44,7 @@ def send_torn(self, topic, partition, messages, send=KafkaWriter.send):
 
 if __name__ == "__main__":
     signal.signal(signal.SIGUSR1, arm)
+    faulthandler.enable()
     KafkaWriter.send = send_torn
     trap_before(Ledger, "prune", "before-pruning")
     trap_before(KafkaProducer, "send_offsets_to_transaction", "before-offsets")

@@ -3,6 +3,7 @@
 import json
 import time
 import uuid
+from functools import cached_property
 
 import confluent_kafka as ck
 from confluent_kafka.admin import AdminClient, NewTopic
@@ -77,5 +78,10 @@ class Peer:
         return [json.loads(record.value()) for record in self.read(topic)]
 
     def ends(self, topic):
-        latest = {ck.TopicPartition(topic, p): ck.admin.OffsetSpec.latest() for p in range(self.partitions(topic))}
-        return {tp.partition: found.result().offset for tp, found in self.admin.list_offsets(latest).items()}
+        # Not the admin client's list_offsets, which crashes the process when a leader is away.
+        asked = [ck.TopicPartition(topic, partition) for partition in range(self.partitions(topic))]
+        return {tp.partition: self._watcher.get_watermark_offsets(tp, timeout=10)[1] for tp in asked}
+
+    @cached_property
+    def _watcher(self):
+        return ck.Consumer({**self.config, "group.id": "watcher", "isolation.level": "read_uncommitted"})
