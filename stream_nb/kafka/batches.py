@@ -1,14 +1,19 @@
 """Kafka's record batches (magic 2), read and written whole: https://kafka.apache.org/documentation/#recordbatch"""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from gzip import GzipFile
+from io import BytesIO
+from typing import Any, BinaryIO
 
 import crc32c
+import lz4.frame  # type: ignore[import-untyped]
 import numpy as np
+import zstandard
 from kafka import codec
 from numpy.typing import NDArray
 
 from stream_nb.arrays import Bytes, Ints, Mask, copy_bytes, inlined, kernel
+from stream_nb.errors import Refusal
 from stream_nb.records import NULL, Blobs, Messages, Records
 
 HEADER = np.dtype(
@@ -20,9 +25,10 @@ HEADER = np.dtype(
 )  # fmt: skip
 HEADER_BYTES = 61
 RECORD_OVERHEAD = 24  # the most that our framing adds to a key and a value
+MAX_INFLATED_BYTES = 64 << 20  # of one batch; producers stop at about 1 MiB
 _LENGTH_END, _MAGIC_AT, _CHECKED_FROM, _SMALLEST_RECORD = 12, 16, 21, 7
 _CODEC, _APPEND_TIME, _TRANSACTIONAL, _CONTROL = 0x07, 0x08, 0x10, 0x20
-_DECOMPRESS = {0: bytes, 1: codec.gzip_decode, 2: codec.snappy_decode, 3: codec.lz4_decode, 4: codec.zstd_decode}
+_PLAIN, _GZIP, _SNAPPY, _LZ4, _ZSTD = range(5)
 _PIECE_BYTES = 2 << 20  # decompress about this much at a time
 
 
@@ -63,7 +69,12 @@ class Fetch:
         bodies: list[bytes] = []
         size = 0
         for done, (start, end, kind) in enumerate(zip(starts.tolist(), ends.tolist(), codecs.tolist(), strict=True), 1):
-            bodies.append(_decompress(kind, self._view[start:end]))
+            bodies.append(_decompress(kind, bytes(self._view[start:end])))
+            if len(bodies[-1]) > MAX_INFLATED_BYTES:
+                raise Refusal(
+                    f"the batch at offset {headers[done - 1]['base_offset']} of {topic} partition {partition} inflates "
+                    f"to more than {MAX_INFLATED_BYTES >> 20} MiB: send its events to a new topic in smaller batches"
+                )
             size += len(bodies[-1])
             if size >= _PIECE_BYTES or done == len(headers):
                 next_offset = int(headers[done]["base_offset"]) if done < len(headers) else self.next_offset
@@ -109,11 +120,30 @@ def encode(messages: Messages) -> Bytes:
     return out[: _write(keys.data, keys.starts, keys.lengths, values.data, values.starts, values.lengths, out)]
 
 
-def _decompress(kind: int, body: memoryview) -> bytes:
+def _decompress(kind: int, body: bytes) -> bytes:
+    """Stops soon after MAX_INFLATED_BYTES."""
     try:
-        return bytes(_DECOMPRESS[kind](bytes(body)))
+        if kind == _PLAIN:
+            return body
+        if kind == _GZIP:
+            return _read_bounded(GzipFile(fileobj=BytesIO(body)))
+        if kind == _SNAPPY:
+            return bytes(codec.snappy_decode(body))  # its format cannot inflate more than 22 times
+        if kind == _LZ4:
+            room = min(256 * len(body), MAX_INFLATED_BYTES + 1)  # allocated at once; its format stops at 255 times
+            return bytes(lz4.frame.LZ4FrameDecompressor().decompress(body, room))
+        if kind == _ZSTD:
+            return _read_bounded(zstandard.ZstdDecompressor().stream_reader(body, read_across_frames=True))
     except Exception as error:  # each codec's library has errors of its own
         raise BadBatch(f"a batch cannot be decompressed ({error!r})") from None
+    raise BadBatch(f"a batch has the unknown codec {kind}")
+
+
+def _read_bounded(stream: GzipFile | BinaryIO) -> bytes:
+    out = BytesIO()
+    while out.tell() <= MAX_INFLATED_BYTES and (part := stream.read(64 << 10)):
+        out.write(part)
+    return out.getvalue()
 
 
 def _parse(bodies: Blobs, headers: NDArray[Any]) -> tuple[Ints, Ints, Blobs, Blobs]:

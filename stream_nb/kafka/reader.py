@@ -81,6 +81,7 @@ class KafkaMember(KafkaReader):
         )
         self._group = group
         self._join = seams.join_only_on_request(self._consumer)
+        seams.raise_once_replaced(self._consumer)
         self._consumer.subscribe([topic])
         # As of the last join. The client's current one turns to generation -1 on eviction, which no broker fences.
         self.membership: ConsumerGroupMetadata = None
