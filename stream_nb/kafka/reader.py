@@ -6,6 +6,7 @@ from threading import Event
 from typing import Any
 
 from kafka import ConsumerGroupMetadata, KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
+from kafka.coordinator.assignors.range import RangePartitionAssignor
 
 from stream_nb.errors import Interruption
 from stream_nb.kafka import seams
@@ -16,6 +17,7 @@ from stream_nb.transport import Offsets
 
 SESSION_TIMEOUT_S = 8  # how long a dead member keeps its partitions
 REJOIN_TIMEOUT_S = 120  # how long a live one may take to save and come back
+_STAMP = "topic-id="
 _SMALL_FETCH_BYTES = 64 << 10
 
 
@@ -68,8 +70,16 @@ class KafkaReader:
         return TopicPartition(self._topic, partition)
 
 
+class FairAssignor(RangePartitionAssignor):  # type: ignore[misc]
+    """The stock one leaves members idle if those with an instance id and those without come in mixed order."""
+
+    @classmethod
+    def assign(cls, cluster: Any, members: Any) -> Any:
+        return super().assign(cluster, sorted(members, key=lambda member: member.group_instance_id is None))
+
+
 class KafkaMember(KafkaReader):
-    def __init__(self, settings: Settings, topic: str, group: str) -> None:
+    def __init__(self, settings: Settings, topic: str, topic_id: str, group: str) -> None:
         super().__init__(
             settings,
             topic,
@@ -77,9 +87,12 @@ class KafkaMember(KafkaReader):
             group_instance_id=settings.instance_id,
             session_timeout_ms=SESSION_TIMEOUT_S * 1000,
             heartbeat_interval_ms=1000,
+            partition_assignment_strategy=[FairAssignor],
             max_poll_interval_ms=REJOIN_TIMEOUT_S * 1000,
         )
         self._group = group
+        # Goes with every offset, because one can be committed just after its topic was deleted and created again.
+        self._stamp = f"{_STAMP}{topic_id}"
         self._join = seams.join_only_on_request(self._consumer)
         seams.raise_once_replaced(self._consumer)
         self._consumer.subscribe([topic])
@@ -87,7 +100,8 @@ class KafkaMember(KafkaReader):
         self.membership: ConsumerGroupMetadata = None
 
     def must_join(self) -> bool:
-        return seams.must_join(self._consumer)
+        with translated(f"staying in the group {self._group}"):
+            return seams.must_join(self._consumer)
 
     def join(self, stop: Event) -> list[int]:
         with translated(f"joining the group {self._group}"):
@@ -102,8 +116,12 @@ class KafkaMember(KafkaReader):
     def committed(self, partitions: Iterable[int]) -> Offsets:
         with translated(f"reading the offsets of the group {self._group}"):
             # Long enough for a dead scorer's transaction to be aborted.
-            found = {p: self._consumer.committed(self._tp(p), timeout_ms=30_000) for p in partitions}
-        return {partition: offset for partition, offset in found.items() if offset is not None}
+            found = {p: self._consumer.committed(self._tp(p), metadata=True, timeout_ms=30_000) for p in partitions}
+        return {
+            partition: at.offset
+            for partition, at in found.items()
+            if at is not None and (at.metadata == self._stamp or not (at.metadata or "").startswith(_STAMP))
+        }
 
     def commit(self, offsets: Offsets) -> None:
         moved_on = errors.CommitFailedError, errors.RebalanceInProgressError
@@ -111,4 +129,4 @@ class KafkaMember(KafkaReader):
             self._consumer.commit(self.positions(offsets), timeout_ms=CALL_TIMEOUT_S * 1000)
 
     def positions(self, offsets: Offsets) -> dict[TopicPartition, OffsetAndMetadata]:
-        return {self._tp(partition): OffsetAndMetadata(offset, "", -1) for partition, offset in offsets.items()}
+        return {self._tp(partition): OffsetAndMetadata(offset, self._stamp, -1) for partition, offset in offsets.items()}

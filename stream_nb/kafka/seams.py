@@ -92,14 +92,14 @@ def raise_once_replaced(consumer: KafkaConsumer) -> None:
     coordinator = consumer._coordinator
     handle = coordinator._handle_heartbeat_response
 
-    def fenced() -> None:
+    def fenced() -> bool:
         raise FencedInstanceIdError
 
     def watched(*response: Any) -> None:
         try:
             handle(*response)
         except FencedInstanceIdError:
-            coordinator.poll_heartbeat = fenced  # every poll calls it
+            coordinator.need_rejoin = fenced  # every poll calls it
             raise
 
     coordinator._handle_heartbeat_response = watched

@@ -86,7 +86,7 @@ class KafkaTransport:
         return reader
 
     def member(self, topic: str, group: str) -> KafkaMember:
-        member = KafkaMember(self._settings, topic, group)
+        member = KafkaMember(self._settings, topic, self.describe(topic).id, group)
         self._opened.callback(member.close)
         return member
 

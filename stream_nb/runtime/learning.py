@@ -43,6 +43,7 @@ class Learning:
     def assign(self, partitions: list[int], committed: Offsets) -> Offsets:
         self._ledger, self._writer_id = read_ledger(self._transport, self._settings.model_topic), secrets.token_hex(6)
         restored, spans = self._ledger.shards(), self._transport.spans(self.topic)
+        self.check()
         for shard in restored.values():
             self._check_origin(shard)
         self._shards = {p: restored.get(p) or self._start(p, spans[p].start, committed.get(p, 0)) for p in partitions}

@@ -16,6 +16,7 @@ from stream_nb.transport import Connect, Member, Offsets, Transport
 
 POLL_S = 0.5
 CHECK_EVERY_S = 1.0
+TAKEOVER_S = 2.5  # long enough for another process to join under our instance id, and for a heartbeat to say so
 DRAIN_PATIENCE_S = 120  # a service waits for the broker for ever; a job that should end does not
 
 log = logging.getLogger(__name__)
@@ -67,7 +68,7 @@ def run(make_role: MakeRole, connect: Connect, settings: Settings, stop: Event, 
                 with closing(make_role(transport, settings, progress)) as role:
                     if drain and ends is None:
                         ends = {p: span.end for p, span in transport.spans(role.topic).items() if span.start < span.end}
-                    _Session(transport, role, progress, stop).work(ends)
+                    _Session(transport, role, progress, stop).work(ends, named=settings.instance_id is not None)
             break
         except Interruption as error:
             if not reached or (drain and progress.idle_s() > DRAIN_PATIENCE_S):
@@ -86,21 +87,26 @@ class _Session:
         self._positions: Offsets = {}
         self._checked = time.monotonic()
 
-    def work(self, ends: Offsets | None) -> None:
+    def work(self, ends: Offsets | None, named: bool) -> None:
         self._draining = ends is not None
         while not self._role.ready():
             if ends == {} or self._stop.wait(0.1):
                 return
             self._check()
         member = self._transport.member(self._role.topic, self._role.group)
-        while not self._stop.is_set():
-            if member.must_join():
-                self._join(member)
-            if ends is not None and self._drained(member, ends):
-                return
-            self._poll(member)
-            self._check()
-        self._role.save(member)
+        try:
+            while not self._stop.is_set():
+                if member.must_join():
+                    self._join(member)
+                if ends is not None and self._drained(member, ends):
+                    return
+                self._poll(member)
+                self._check()
+            self._role.save(member)
+        except Interruption:
+            if named and not self._stop.wait(TAKEOVER_S):
+                member.must_join()  # refuses if a namesake fenced us; starting over would only fence it in turn
+            raise
 
     def _join(self, member: Member) -> None:
         self._role.save(member)  # while the partitions are still ours

@@ -284,3 +284,16 @@ def test_a_second_process_takes_the_instance_id(service, settings, peer, role):
             wait_until(lambda: done() >= 30)
     second.result()
     assert done() == 30
+
+
+def test_a_busy_scorer_yields_its_instance_id_too(service, settings, peer):
+    twin = Service(settings.model_copy(update={"instance_id": "twin"})).score
+
+    def busy_until(condition):
+        wait_until(lambda: peer.send(settings.unlabelled_topic, EVENTS[:1]) or condition())
+
+    with running(twin) as first:
+        busy_until(lambda: peer.ends(settings.predictions_topic)[0])
+        with running(twin) as second:
+            busy_until(lambda: first.done() or second.done())
+    assert ["taken this --instance-id" in str(each.exception()) for each in (first, second)].count(True) == 1
