@@ -60,7 +60,9 @@ def _schema(*types: str, **rules: Any) -> WithJsonSchema:
 Name = Annotated[str, StringConstraints(max_length=MAX_NAME_LENGTH)]
 Id = Annotated[str | int | None, PlainValidator(_id), _schema("string", "integer", "null", maxLength=MAX_ID_LENGTH)]
 FeatureValue = Annotated[
-    Value, PlainValidator(check_value), _schema("number", "null", minimum=-MAX_MAGNITUDE, maximum=MAX_MAGNITUDE)
+    Value,
+    PlainValidator(check_value),
+    _schema("number", "string", "boolean", "array", "null", items={"type": "string"}, minimum=-MAX_MAGNITUDE, maximum=MAX_MAGNITUDE),
 ]
 EventLabel = Annotated[
     str, PlainValidator(_label), _schema("string", "integer", "boolean", minLength=1, maxLength=MAX_NAME_LENGTH)
@@ -98,11 +100,13 @@ class Prediction(_Contract):
     """The posteriors of one unlabelled event. The record keeps the event's key."""
 
     id: str | int
-    label: str
-    """The most likely class. A tie goes to the class that sorts first."""
+    label: str | None
+    """The most likely class, unless thresholds choose another; null below min_confidence."""
     posteriors: dict[str, float]
     model_version: int = Field(ge=0)
     """The sum of the next offsets that the model covers: a measure of progress, not an identity."""
+    explanation: dict[str, Any] | None = None
+    """Only from scorers that run with --explain."""
 
 
 class DeadLetter(_Contract):

@@ -1,13 +1,14 @@
 """The learner's step: labelled records into a shard, dead letters out. No socket and no clock."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from stream_nb.arrays import Floats
 from stream_nb.codec.authority import Rejection
 from stream_nb.codec.decode import Decoder
-from stream_nb.model.statistics import Statistics
+from stream_nb.model.batch import Batch
+from stream_nb.model.training import train
 from stream_nb.records import Records
 from stream_nb.settings import Settings
 from stream_nb.shard import Limits, Shard
@@ -15,37 +16,49 @@ from stream_nb.shard import Limits, Shard
 
 class Learner:
     def __init__(self, settings: Settings) -> None:
-        self._limits = settings.max_features, settings.max_classes
-        self._decoder = Decoder(labelled=True, fields=["label", "weight"])
+        self._model, self._limits = settings.model, (settings.max_features, settings.max_classes)
+        self._decoder = Decoder(labelled=True, fields=["label", "weight"], settings=settings.model)
 
     def learn(self, shard: Shard, records: Records) -> dict[int, Rejection]:
         """Move the shard past the records. Returns the rows that it could not learn."""
         if not shard.limits or shard.limits[-1][1:] != self._limits:
             shard.limits.append(Limits(shard.next_offset, *self._limits))
-        limits = shard.limits[-1]
+        limits, statistics = shard.limits[-1], shard.statistics
         decoded = self._decoder.decode(records.values)
-        features, labels, weights, rejections = (
-            decoded.features,
-            decoded.labels(),
-            decoded.weights(),
-            decoded.rejections,
-        )
-        if surplus := _surplus_classes(shard.statistics, labels, weights, limits.classes):
-            rejection = Rejection(
-                "too_many_classes", f"a new label, past the limit of {limits.classes:,} (max_classes)"
-            )
-            rejections |= dict.fromkeys(decoded.rows[surplus].tolist(), rejection)
-            weights[surplus] = 0
-        shard.left_out += shard.statistics.learn(features, labels, weights, limits.features)
+        batch, labels, weights, rejections = decoded.features, decoded.labels(), decoded.weights(), decoded.rejections
+        if rows := _surplus_classes(statistics.classes.keys(), labels, weights, limits.classes):
+            rejection = Rejection("too_many_classes", f"a new label, past the limit of {limits.classes:,} (max_classes)")
+            rejections |= dict.fromkeys(decoded.rows[rows].tolist(), rejection)
+            weights[rows] = 0
+        if surplus := _surplus_features(statistics.features.keys(), batch, weights, limits.features):
+            batch = batch.without(surplus)
+            shard.left_out += sum(surplus.values())
+        train(statistics, batch, labels, weights, self._model)
         shard.next_offset = records.next_offset
         return rejections
 
 
-def _surplus_classes(statistics: Statistics, labels: Sequence[str], weights: Floats, limit: int) -> list[int]:
+def _surplus_classes(known: Collection[object], labels: Sequence[str], weights: Floats, limit: int) -> list[int]:
     """The events whose class comes past the limit, going by their order, so that any replay agrees."""
-    known = statistics.classes
     if len(known) + sum(label not in known for label in set(labels)) <= limit:
         return []
     new = [row for row in np.flatnonzero(weights).tolist() if labels[row] not in known]
     admitted = set(list(dict.fromkeys(labels[row] for row in new))[: max(limit - len(known), 0)])
     return [row for row in new if labels[row] not in admitted]
+
+
+def _surplus_features(known: Collection[str], batch: Batch, weights: Floats, limit: int) -> dict[str, int]:
+    """The features that come past the limit, by the first event that has each and then by name; and their counts."""
+    room = max(limit - len(known), 0)
+    if sum(name not in known for name in batch.names) <= room:
+        return {}
+    arrivals: list[tuple[int, str, int]] = []
+    for cells in batch.parts:
+        entries = cells.entries()
+        rows, columns, _ = entries.where(~cells.among(known)[entries.columns] & (weights[entries.rows] > 0))
+        distinct, first, counts = np.unique(columns, return_index=True, return_counts=True)
+        arrivals += zip(rows[first].tolist(), (cells.names[c] for c in distinct.tolist()), counts.tolist(), strict=True)
+    values: dict[str, int] = {}
+    for _, name, count in sorted(arrivals):
+        values[name] = values.get(name, 0) + count
+    return dict(list(values.items())[room:])

@@ -1,6 +1,6 @@
 """The scorer's step: unlabelled records in, predictions and dead letters out. No socket and no clock."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -8,42 +8,54 @@ import numpy as np
 from stream_nb.codec.authority import Rejection
 from stream_nb.codec.decode import Decoded, Decoder
 from stream_nb.codec.encode import PredictionEncoder, origin
+from stream_nb.model.batch import Batch
 from stream_nb.model.naive_bayes import NaiveBayes
 from stream_nb.model.settings import ModelSettings
 from stream_nb.model.statistics import Statistics
-from stream_nb.records import Messages, Records
+from stream_nb.records import Blobs, Messages, Records
 from stream_nb.shard import Shard
 
 _MOST_POSTERIORS = 1 << 18  # at a time, which bounds memory however many classes there are
+_MOST_EXPLAINED = 1 << 10
 
 
 class Published:
-    """The shards merged, in partition order so that every scorer gets the same bits. It never changes."""
+    """The shards merged, in partition order so that every scorer gets the same bits. It never changes.
+
+    Events are read as the learners read them, whatever the scorer's own settings say.
+    """
 
     def __init__(self, shards: Mapping[int, Shard], settings: ModelSettings) -> None:
         self.shards = shards
         self.version = sum(shard.next_offset for shard in shards.values())
+        settings = next((settings.with_shape(shard.shape) for shard in shards.values()), settings)
         self.model = NaiveBayes.of(Statistics.merged(shards[p].statistics for p in sorted(shards)), settings)
 
     @cached_property
     def encoder(self) -> PredictionEncoder:
         return PredictionEncoder(self.model.classes, self.version)
 
+    def predict(self, ids: Sequence[object], batch: Batch, explain: bool) -> Blobs:
+        """Predictions as JSON."""
+        seen = self.model.assess(batch)
+        explanations = self.model.classifier.explain(batch) if explain else None
+        return self.encoder.encode(ids, seen.chosen, seen.posteriors, explanations)
+
 
 class Scorer:
-    def __init__(self, capacity: int) -> None:
+    def __init__(self, capacity: int, explain: bool = False) -> None:
         """`capacity` is the size of the largest prediction that can be sent."""
-        self._capacity = capacity
+        self._capacity, self._explain = capacity, explain
         self.blind = 0  # events in batches whose features were all unknown to the model
-        self._decoder = Decoder(labelled=False, fields=["id"])
+        self._decoder: Decoder | None = None
 
     def score(self, published: Published, records: Records) -> tuple[Messages, dict[int, Rejection]]:
         """A prediction or a rejection for every record."""
+        self._decoder = self._decoder or Decoder(labelled=False, fields=["id"], settings=published.model.settings)
         decoded = self._decoder.decode(records.values)
         if decoded.features.names and published.model.statistics.features.keys().isdisjoint(decoded.features.names):
             self.blind += len(decoded.rows)
-        posteriors = published.model.classifier.posteriors(decoded.features)
-        values = published.encoder.encode(_ids(decoded, records), posteriors.argmax(axis=1), posteriors)
+        values = published.predict(_ids(decoded, records), decoded.features, self._explain)
         predictions, rejections = Messages(records.keys[decoded.rows], values), decoded.rejections
         oversize = predictions.sizes() > self._capacity
         if oversize.any():
@@ -53,9 +65,9 @@ class Scorer:
         return predictions, rejections
 
 
-def pieces(published: Published, records: Records) -> Iterator[Records]:
+def pieces(published: Published, records: Records, explain: bool = False) -> Iterator[Records]:
     """Cut records so that scoring a piece takes little memory."""
-    step = max(_MOST_POSTERIORS // len(published.model.classifier.labels), 1)
+    step = max((_MOST_EXPLAINED if explain else _MOST_POSTERIORS) // len(published.model.classifier.labels), 1)
     return (records.between(first, first + step) for first in range(0, max(len(records), 1), step))
 
 

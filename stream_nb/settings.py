@@ -48,6 +48,7 @@ class Settings(SecuritySettings):
     model_topic: KafkaName = ""
     partitions: PositiveInt = 4
     instance_id: KafkaName | None = None
+    explain: bool = False
     max_features: PositiveInt = 10_000
     max_classes: PositiveInt = 1_000
     heartbeat_file: Path | None = None

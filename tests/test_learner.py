@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 
 from stream_nb.demo import send
 from stream_nb.learner import Learner
-from stream_nb.model.summary import summarise
 from stream_nb.scorer import Published, Scorer, pieces
 from stream_nb.service import Service
 from stream_nb.settings import Settings
@@ -16,11 +15,15 @@ from tests.support.data import blobs, records_of
 
 events = st.fixed_dictionaries(
     {
-        "features": st.dictionaries(st.sampled_from("uvwxyz"), st.floats(-9, 9) | st.none()),
+        "features": st.dictionaries(st.sampled_from("uvwxyz"), st.floats(-9, 9) | st.none() | st.just("word")),
         "label": st.sampled_from("abcd"),
         "weight": st.sampled_from([1, 1, 0]),
     }
 )
+
+
+def summarise(shard):
+    return Published({0: shard}, Settings().model).model.summary()
 
 
 def learn(batches, **settings):
@@ -36,8 +39,8 @@ def test_the_limits_admit_the_same_however_the_log_is_cut(log):
     (whole, rejected), (single, again) = (
         learn(cut, max_features=3, max_classes=2) for cut in ([log], [[e] for e in log])
     )
-    assert (summarise(whole.statistics), whole.left_out, rejected) == (
-        summarise(single.statistics),
+    assert (summarise(whole), whole.left_out, rejected) == (
+        summarise(single),
         single.left_out,
         again,
     )
@@ -48,7 +51,7 @@ def test_the_limits_admit_the_same_however_the_log_is_cut(log):
 def test_past_the_limits_known_features_and_classes_are_still_learned():
     log = [{"features": {"x": i, f"new{i}": 1}, "label": "good" if i % 2 == 0 else f"junk{i}"} for i in range(4000)]
     shard, rejected = learn([log[:1000], log[1000:]], max_features=100, max_classes=10)
-    assert summarise(shard.statistics)["features"]["x"]["gaussian"]["good"]["count"] == 2000
+    assert summarise(shard)["features"]["x"]["gaussian"]["good"]["count"] == 2000
     assert (len(rejected), shard.left_out) == (2000 - 9, 2009 - 99)
 
 

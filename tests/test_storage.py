@@ -30,7 +30,10 @@ def test_every_format_opens_whole(folder):
     expected = json.loads((folder / "expected.json").read_text("utf-8"))
     snapshot = (folder / "snapshot.bin").read_bytes()
     for model in (model_of(snapshot), NaiveBayes.from_bytes((folder / "model.bin").read_bytes())):
-        assert model.summary() == expected["summary"]
+        summary = model.summary()
+        assert summary["classes"] == expected["summary"]["classes"]
+        for name, statistics in expected["summary"]["features"].items():
+            assert {kind: summary["features"][name][kind] for kind in statistics} == statistics
         assert model.predict_proba_one(expected["event"]) == pytest.approx(expected["posteriors"], rel=1e-9)
     shard = Shard.from_bytes(snapshot)
     assert [shard.partition, shard.topic_id, shard.first_offset, shard.next_offset, shard.left_out] == expected["shard"]
@@ -56,15 +59,17 @@ def test_any_changed_or_missing_byte_is_damage(at, flip):
 @given(st.data())
 def test_nonsense_under_a_valid_checksum_is_damage_or_a_usable_model(data):
     content = msgspec.msgpack.decode(zstandard.decompress(SNAPSHOT[10:]))
-    field = data.draw(st.sampled_from(sorted(content["statistics"])))
-    old = content["statistics"][field]
+    parts = [content["statistics"], *(part for part in content["statistics"].values() if isinstance(part, dict))]
+    part = data.draw(st.sampled_from(parts))
+    field = data.draw(st.sampled_from([name for name, value in part.items() if isinstance(value, bytes | list)]))
+    old = part[field]
     at = data.draw(st.integers(0, len(old)))
     patch = data.draw(
         st.binary(max_size=8) if isinstance(old, bytes) else st.lists(st.text() | st.integers(0, 9), max_size=2)
     )
-    content["statistics"][field] = old[:at] + patch + old[at + data.draw(st.sampled_from([len(patch), 0, 16])) :]
+    part[field] = old[:at] + patch + old[at + data.draw(st.sampled_from([len(patch), 0, 16])) :]
     with suppress(Damaged):
         model = model_of(seal(MAGIC, content))
         pairs, _ = model.statistics.moments.table.items()
         assert ((pairs >= 0) & (pairs < [len(model.statistics.features), len(model.classes)])).all()
-        assert len(model.predict_proba_one({"f0": 1})) == len(model.classes)
+        assert len(model.predict_proba_one({"f0": 1, "f1": 2, "colour": "red", "note": "some words"})) == len(model.classes)

@@ -5,7 +5,7 @@ import pytest
 
 from stream_nb.demo import send
 from stream_nb.ledger import Ledger
-from stream_nb.model import gaussian
+from stream_nb.model.likelihoods import gaussian
 from stream_nb.records import Messages
 from stream_nb.validate import validate
 from tests.support.commands import cli

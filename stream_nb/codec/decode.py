@@ -1,7 +1,8 @@
 """Records in, columns out. Each record goes to the quickest decoder that takes it, and last to the authority."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from operator import attrgetter
 from typing import Any
 
@@ -10,9 +11,11 @@ import numpy as np
 
 from stream_nb.arrays import Bytes, Floats, Ints, kernel
 from stream_nb.codec.authority import Rejection, check_bytes, judge
-from stream_nb.codec.shapes import DEFAULT_WEIGHT, Decode, Shape, event_decoder, features_of, fitting_names
-from stream_nb.events import MAX_NESTING, MAX_RECORD_BYTES, LabelledEvent, UnlabelledEvent
-from stream_nb.model.batch import Numbers
+from stream_nb.codec.shapes import DEFAULT_WEIGHT, Columns, Decode, Shape, event_decoder, features_of, fitting_columns
+from stream_nb.events import MAX_NESTING, MAX_RECORD_BYTES, LabelledEvent, UnlabelledEvent, epoch_ms
+from stream_nb.model.batch import Batch
+from stream_nb.model.kinds import conform
+from stream_nb.model.settings import ModelSettings
 from stream_nb.model.values import Features, label_text
 from stream_nb.records import Blobs
 
@@ -27,7 +30,7 @@ class Decoded:
     """The valid events of a batch in their order, and why the other records are not."""
 
     rows: Ints  # where in the batch each event was
-    features: Numbers
+    features: Batch
     fields: dict[str, list[Any]]  # the top-level fields that were asked for
     rejections: dict[int, Rejection]
 
@@ -39,12 +42,21 @@ class Decoded:
         weights = self.fields["weight"]
         return np.ones(len(weights)) if weights.count(DEFAULT_WEIGHT) == len(weights) else np.array(weights, np.float64)
 
+    def times_ms(self) -> Floats:
+        """NaN where an event has no timestamp."""
+        times = self.fields["timestamp"]
+        return np.array(list(map(epoch_ms, times)) if datetime in set(map(type, times)) else times, np.float64)
+
+    def take(self, events: Ints, rejections: dict[int, Rejection]) -> "Decoded":
+        fields = {name: list(map(column.__getitem__, events.tolist())) for name, column in self.fields.items()}
+        return Decoded(self.rows[events], self.features[events], fields, self.rejections | rejections)
+
 
 class Decoder:
     """The result never depends on what was decoded before; only the speed does."""
 
-    def __init__(self, labelled: bool, fields: Sequence[str]) -> None:
-        self._labelled, self._fields = labelled, fields
+    def __init__(self, labelled: bool, fields: Sequence[str], settings: ModelSettings) -> None:
+        self._labelled, self._fields, self._kinds = labelled, fields, settings.features
         self._contract = LabelledEvent if labelled else UnlabelledEvent
         self._decode_any = event_decoder(labelled)
         self._shape: Shape | None = None
@@ -52,6 +64,15 @@ class Decoder:
         self._patience = self._countdown = _SAMPLE
 
     def decode(self, blobs: Blobs) -> Decoded:
+        decoded = self._parse(blobs)
+        features, errors = conform(decoded.features, self._kinds)
+        decoded = replace(decoded, features=features)
+        if not errors:
+            return decoded
+        rejections = {int(decoded.rows[i]): Rejection("bad_value", reason) for i, reason in errors.items()}
+        return decoded.take(np.delete(np.arange(len(features)), list(errors)), rejections)
+
+    def _parse(self, blobs: Blobs) -> Decoded:
         values = blobs.tolist()
         self._screen(blobs, values)
         fields: dict[str, list[Any]] = {name: [] for name in self._fields}
@@ -66,29 +87,27 @@ class Decoder:
         accepted = [row for row in verdicts if row not in rejections]
         misfits += [verdicts[row] for row in accepted]
         _collect(misfits, fields)
-        features = Numbers.sparse(list(map(features_of, misfits)))
+        features = Batch.of(list(map(features_of, misfits)))
 
         parts = np.delete(np.arange(len(values)), misfit_rows), np.delete(misfit_rows, declined), accepted
         rows = np.concatenate(parts).astype(np.int64)
-        order = np.argsort(rows, kind="stable")
-        fields = {name: list(map(column.__getitem__, order.tolist())) for name, column in fields.items()}
-        return Decoded(
-            rows[order], (fitting.followed_by(features) if len(fitting) else features)[order], fields, rejections
-        )
+        features = fitting.followed_by(features) if len(fitting) else features
+        return Decoded(rows, features, fields, {}).take(np.argsort(rows, kind="stable"), rejections)
 
-    def _decode_fitting(self, values: list[bytes | None], fields: dict[str, list[Any]]) -> tuple[Numbers, list[int]]:
+    def _decode_fitting(self, values: list[bytes | None], fields: dict[str, list[Any]]) -> tuple[Batch, list[int]]:
         """The features of the events that fit the shape, and the rows that do not."""
         if not (shape := self._shape):
-            return Numbers.dense((), np.empty((0, 0))), list(range(len(values)))
-        matrix, count, misfit_rows = np.empty((len(values), len(shape.names))), 0, []
-        step = _BLOCK_VALUES // (len(shape.names) + 4) + 1
+            return Batch.of([]), list(range(len(values)))
+        numbers, symbols = shape.columns
+        matrix, found, count, misfit_rows = np.empty((len(values), len(numbers))), list[Any](), 0, []
+        step = _BLOCK_VALUES // (len(numbers) + len(symbols) + 4) + 1
         for first in range(0, len(values), step):
             events, declined = _attempt(shape.decode, values[first : first + step])
-            shape.numbers(events, matrix[count : count + len(events)])
+            shape.unpack(events, matrix[count : count + len(events)], found)
             _collect(events, fields)
             count += len(events)
             misfit_rows += [first + row for row in declined]
-        return Numbers.dense(shape.names, matrix[:count]), misfit_rows
+        return Batch.dense(numbers, matrix[:count], symbols, found), misfit_rows
 
     def _screen(self, blobs: Blobs, values: list[bytes | None]) -> None:
         """Blank what msgspec would let pass in the fields it skips, so that it is left to the authority."""
@@ -104,10 +123,9 @@ class Decoder:
         self._countdown -= misfits
         if self._countdown > 0:
             return
-        current = self._shape.names if self._shape else ()
-        names = fitting_names(current, self._misfits)
-        if tuple(names) != current:
-            self._shape = Shape(self._labelled, names)
+        current = self._shape.columns if self._shape else Columns()
+        if (columns := fitting_columns(current, self._misfits)) != current:
+            self._shape = Shape(self._labelled, columns)
         self._patience = self._countdown = min(2 * self._patience, 100_000)
 
 

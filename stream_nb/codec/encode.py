@@ -24,20 +24,25 @@ class PredictionEncoder:
 
     def __init__(self, labels: Sequence[object], version: int) -> None:
         names = [_json.encode(label) for label in labels]
-        after_id = [b',"label":%s,"posteriors":{' % name for name in names]
+        after_id = [b',"label":%s,"posteriors":{' % name for name in [*names, b"null"]]
         before_number = [b"%s%s:" % (b"," if i else b"", name) for i, name in enumerate(names)]
         ends = [b'{"id":', b'},"model_version":%d}' % version]
-        self._pieces = Blobs.of([*after_id, *before_number, *ends])
+        self._pieces = Blobs.of([after_id[-1], *after_id[:-1], *before_number, *ends])
         self._most_fixed_bytes = max(map(len, after_id)) + sum(map(len, before_number + ends))
 
-    def encode(self, ids: Sequence[object], chosen: Ints, posteriors: Floats) -> Blobs:
+    def encode(self, ids: Sequence[object], chosen: Ints, posteriors: Floats, explanations: Sequence[object] | None = None) -> Blobs:
+        """`chosen` holds each row's column, or -1 for no label."""
         id_lines = np.frombuffer(_json.encode_lines(ids), np.uint8)
         numbers = np.frombuffer(orjson.dumps(posteriors.ravel(), option=orjson.OPT_SERIALIZE_NUMPY), np.uint8)
         out = np.empty(len(id_lines) + len(numbers) + len(ids) * self._most_fixed_bytes, np.uint8)
         bounds = np.zeros(len(ids) + 1, np.int64)
         _splice(self._pieces.data, self._pieces.starts, self._pieces.lengths, id_lines, chosen, numbers, out, bounds)
         out.flags.writeable = False
-        return Blobs(out, bounds[:-1], np.diff(bounds))
+        values = Blobs(out, bounds[:-1], np.diff(bounds))
+        if explanations is None:
+            return values
+        pairs = zip(filter(None, values.tolist()), map(_json.encode, explanations), strict=True)
+        return Blobs.of([b'%s,"explanation":%s}' % (value[:-1], explanation) for value, explanation in pairs])
 
 
 def origin(records: Records, row: int) -> str:
@@ -90,13 +95,13 @@ def _splice(
     pieces: Bytes, starts: Ints, lengths: Ints, ids: Bytes, chosen: Ints, numbers: Bytes, out: Bytes, bounds: Ints
 ) -> None:
     line_feed, comma = 0x0A, 0x2C
-    classes = len(starts) // 2 - 1
+    classes = (len(starts) - 3) // 2
     at, next_id, next_number = 0, 0, 1
     for i in range(len(chosen)):
         at = copy_bytes(pieces, starts[-2], lengths[-2], out, at)
         next_id, at = _copy_item(ids, next_id, line_feed, out, at)
-        at = copy_bytes(pieces, starts[chosen[i]], lengths[chosen[i]], out, at)
-        for c in range(classes, 2 * classes):
+        at = copy_bytes(pieces, starts[chosen[i] + 1], lengths[chosen[i] + 1], out, at)
+        for c in range(classes + 1, 2 * classes + 1):
             at = copy_bytes(pieces, starts[c], lengths[c], out, at)
             next_number, at = _copy_item(numbers, next_number, comma, out, at)
         bounds[i + 1] = at = copy_bytes(pieces, starts[-1], lengths[-1], out, at)

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from itertools import chain
-from operator import attrgetter
-from typing import Annotated, Any
+from operator import attrgetter, itemgetter
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -16,7 +16,7 @@ from msgspec import Meta
 
 from stream_nb.arrays import Bytes, Floats, kernel
 from stream_nb.events import MAX_ID_LENGTH, MAX_NAME_LENGTH, MAX_TIMESTAMP_MS
-from stream_nb.model.values import MAX_MAGNITUDE, Features, QuickValue
+from stream_nb.model.values import MAX_MAGNITUDE, Features, Number, QuickValue, Symbol
 
 DEFAULT_WEIGHT = 1.0
 
@@ -46,32 +46,50 @@ def event_decoder(labelled: bool, features: object = _AnyFeatures) -> Decode:
     return msgspec.json.Decoder(msgspec.defstruct("Event", fields, gc=False)).decode
 
 
-class Shape:
-    """Decodes events whose features are all among `names`, with no dict and no string for a name."""
+class Columns(NamedTuple):
+    """The names of the features that are numbers, and of those that are symbols."""
 
-    def __init__(self, labelled: bool, names: Sequence[str]) -> None:
-        self.names = tuple(names)
-        wire_names = {f"f{i}": name for i, name in enumerate(names)}
-        fields: list[Any] = [(field, QuickValue, None) for field in wire_names]
+    numbers: tuple[str, ...] = ()
+    symbols: tuple[str, ...] = ()
+
+
+class Shape:
+    """Decodes events whose features are all among the columns, with no dict and no string for a name."""
+
+    def __init__(self, labelled: bool, columns: Columns) -> None:
+        self.columns = columns
+        types = dict.fromkeys(columns.numbers, Number | None) | dict.fromkeys(columns.symbols, Symbol | None)
+        wire_names = {f"f{i}": name for i, name in enumerate(types)}
+        fields: list[Any] = [(field, types[name], None) for field, name in wire_names.items()]
         features = msgspec.defstruct("Features", fields, rename=wire_names, forbid_unknown_fields=True, gc=False)
         self.decode = event_decoder(labelled, features)
 
-    def numbers(self, events: Sequence[Any], out: Floats) -> None:
-        """Fill `out`, (events, names). The quickest way there from floats and Nones leads through MessagePack."""
-        packed = msgspec.msgpack.encode(list(map(msgspec.structs.astuple, map(features_of, events))))
-        _unpack(np.frombuffer(packed, np.uint8), out.view(np.uint64))
+    def unpack(self, events: Sequence[Any], numbers: Floats, symbols: list[Any]) -> None:
+        """Fill `numbers`, (events, names), and append to `symbols` row by row."""
+        rows = list(map(msgspec.structs.astuple, map(features_of, events)))
+        if self.columns.symbols:
+            symbols.extend(chain.from_iterable(map(itemgetter(slice(numbers.shape[1], None)), rows)))
+            rows = list(map(itemgetter(slice(numbers.shape[1])), rows))
+        # The quickest way from floats and Nones to an array leads through MessagePack.
+        _unpack(np.frombuffer(msgspec.msgpack.encode(rows), np.uint8), numbers.view(np.uint64))
 
 
-def fitting_names(current: Sequence[str], misfits: Sequence[Features]) -> list[str]:
-    """The names of a shape for events like `misfits`: the current one widened, or a new one, or none."""
+def fitting_columns(current: Columns, misfits: Sequence[Features]) -> Columns:
+    """The columns for events like `misfits`: the current ones widened, or new ones, or else the current ones."""
     counts = Counter(chain.from_iterable(misfits))
-    recurring = [name for name, count in counts.items() if count > 1 and _fits_a_struct(name)]
-    for names in (list(dict.fromkeys([*current, *recurring])), recurring):
-        known = set(names)
-        fitting = [len(features) for features in misfits if known.issuperset(features)]
-        if 2 * len(fitting) >= len(misfits) and sum(fitting) >= _MIN_FILL * len(names) * len(fitting):
-            return names
-    return list(current)
+    symbolic = Counter(name for row in misfits for name, value in row.items() if not isinstance(value, float | None))
+    numeric = Counter(name for row in misfits for name, value in row.items() if isinstance(value, float))
+    known = dict.fromkeys(current.numbers, False) | dict.fromkeys(current.symbols, True)
+    recurring = {
+        name: symbolic[name] > numeric[name] or (symbolic[name] == numeric[name] and known.get(name, False))
+        for name, count in counts.items()
+        if count > 1 and _fits_a_struct(name)
+    }
+    for is_symbol in (known | recurring, recurring):
+        fitting = [len(features) for features in misfits if features.keys() <= is_symbol.keys()]
+        if 2 * len(fitting) >= len(misfits) and sum(fitting) >= _MIN_FILL * len(is_symbol) * len(fitting):
+            return Columns(*(tuple(name for name in is_symbol if is_symbol[name] == side) for side in (False, True)))
+    return current
 
 
 def _fits_a_struct(name: str) -> bool:

@@ -1,63 +1,104 @@
-"""The features of many events, in arrays: what every statistic learns from and every likelihood scores."""
+"""The features of many events: what every statistic learns from and every likelihood scores."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
-from typing import Self
+from itertools import chain, compress
+from types import NoneType
+from typing import Any, Self
 
 import numpy as np
 
-from stream_nb.arrays import Floats, Ints, Rows
+from stream_nb.arrays import Floats, Rows
+from stream_nb.model.cells import Cells, Entries
 from stream_nb.model.names import Names
-from stream_nb.model.values import Features
+from stream_nb.model.text import Documents
+from stream_nb.model.values import Features, Symbol
+
+_NUMBER_TYPES = {float, NoneType}
+_NO_DOCUMENTS = Documents([])
 
 
-@dataclass(frozen=True, slots=True)
-class Numbers:
-    """Dense and sparse rows in one layout. NaN is missing.
+@dataclass(slots=True)
+class Batch:
+    """Numbers and symbols are kept apart, even under one name. Taking some of the rows costs only as much as they."""
 
-    Row i has the span (value, column, length): it holds `values[value + k]` for the feature
-    `names[columns[column + k]]`, for each k below length. Dense rows all share one run of `columns`.
-    """
-
-    names: tuple[str, ...]
-    spans: Ints  # (rows, 3)
-    columns: Ints
-    values: Floats
-
-    @classmethod
-    def dense(cls, names: Sequence[str], matrix: Floats) -> Self:
-        rows, width = matrix.shape
-        spans = np.zeros((rows, 3), np.int64)
-        spans[:, 0], spans[:, 2] = np.arange(rows) * width, width
-        return cls(tuple(names), spans, np.arange(width), np.require(matrix, requirements=["C", "W"]).ravel())
+    numbers: Cells
+    symbols: Cells | None = None  # each value is a position in `documents`
+    documents: Documents = _NO_DOCUMENTS
 
     @classmethod
-    def sparse(cls, rows: Sequence[Features]) -> Self:
+    def of(cls, rows: Sequence[Features]) -> Self:
+        """From checked features."""
         names: Names[str] = Names()
         columns = names.add(chain.from_iterable(rows))
-        values = np.array(list(chain.from_iterable(map(dict.values, rows))), np.float64)
+        values: list[Any] = list(chain.from_iterable(map(dict.values, rows)))
         lengths = np.fromiter(map(len, rows), np.int64, len(rows))
-        starts = np.cumsum(lengths) - lengths
-        return cls(tuple(names), np.column_stack([starts, starts, lengths]), columns, values)
+        if _NUMBER_TYPES.issuperset(map(type, values)):
+            return cls(Cells.sparse(tuple(names), lengths, columns, np.array(values, np.float64)))
+        row_of, listed = np.repeat(np.arange(len(rows)), lengths), tuple(names)
+        is_number = [type(value) is float for value in values]
+        is_symbol = [type(value) not in _NUMBER_TYPES for value in values]
+        numbers = np.array(list(compress(values, is_number)), np.float64)
+        symbols, at, others = list(compress(values, is_symbol)), np.flatnonzero(is_number), np.flatnonzero(is_symbol)
+        return cls(
+            Cells.of(listed, len(rows), Entries(row_of[at], columns[at], numbers)),
+            Cells.of(listed, len(rows), Entries(row_of[others], columns[others], np.arange(float(len(others))))),
+            Documents(symbols),
+        )
+
+    @classmethod
+    def dense(
+        cls, number_names: Sequence[str], numbers: Floats, symbol_names: Sequence[str] = (), symbols: Sequence[Any] = ()
+    ) -> Self:
+        """`symbols` goes row by row, with None where one is missing."""
+        if not symbol_names:
+            return cls(Cells.dense(number_names, numbers))
+        positions = np.arange(float(len(symbols)))
+        if None in symbols:
+            present = [symbol is not None for symbol in symbols]
+            positions, symbols = np.where(present, np.cumsum(present) - 1.0, np.nan), list(compress(symbols, present))
+        cells = Cells.dense(symbol_names, positions.reshape(len(numbers), len(symbol_names)))
+        return cls(Cells.dense(number_names, numbers), cells, Documents(symbols))
 
     def __len__(self) -> int:
-        return len(self.spans)
+        return len(self.numbers)
 
     def __getitem__(self, rows: Rows) -> Self:
-        return replace(self, spans=self.spans[rows])
+        return type(self)(self.numbers[rows], None if self.symbols is None else self.symbols[rows], self.documents)
+
+    @property
+    def parts(self) -> tuple[Cells, ...]:
+        return (self.numbers,) if self.symbols is None else (self.numbers, self.symbols)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """A name may come twice, and need not have a value in any row."""
+        return self.numbers.names if self.symbols is None else self.numbers.names + self.symbols.names
 
     def followed_by(self, other: Self) -> Self:
-        names = Names({name: i for i, name in enumerate(self.names)})
-        columns = np.concatenate([self.columns, names.add(other.names)[other.columns]])
-        spans = np.concatenate([self.spans, other.spans + np.array([len(self.values), len(self.columns), 0])])
-        return type(self)(tuple(names), spans, columns, np.concatenate([self.values, other.values]))
+        numbers = self.numbers.followed_by(other.numbers)
+        if self.symbols is None and other.symbols is None:
+            return type(self)(numbers)
+        later = other._symbols()
+        symbols = self._symbols().followed_by(replace(later, values=later.values + len(self.documents.values)))
+        return type(self)(numbers, symbols, Documents([*self.documents.values, *other.documents.values]))
 
-    def present(self) -> tuple[Ints, Ints, Floats]:
-        """The row, column and value of everything that is not missing, in row order."""
-        value, column, lengths = self.spans.T
-        rows = np.repeat(np.arange(len(self)), lengths)
-        steps = np.arange(len(rows)) - (np.cumsum(lengths) - lengths)[rows]
-        values = self.values[value[rows] + steps]
-        kept = ~np.isnan(values)
-        return rows[kept], self.columns[column[rows] + steps][kept], values[kept]
+    def with_symbols(self, names: Sequence[str], places: Entries, symbols: Sequence[Symbol]) -> Self:
+        """With more symbols in the same rows, one at each of `places`."""
+        positions = np.arange(float(len(symbols))) + len(self.documents.values)
+        cells = self._symbols().plus(names, places._replace(values=positions))
+        return type(self)(self.numbers, cells, Documents([*self.documents.values, *symbols]))
+
+    def without(self, names: Collection[str]) -> Self:
+        symbols = None if self.symbols is None else self.symbols.without(names)
+        return type(self)(self.numbers.without(names), symbols, self.documents)
+
+    def to_dicts(self) -> list[Features]:
+        rows: list[Features] = [{} for _ in range(len(self))]
+        for cells in self.parts:
+            for row, column, value in zip(*(array.tolist() for array in cells.entries()), strict=True):
+                rows[row][cells.names[column]] = value if cells is self.numbers else self.documents.values[int(value)]
+        return rows
+
+    def _symbols(self) -> Cells:
+        return Cells.dense((), np.empty((len(self), 0))) if self.symbols is None else self.symbols

@@ -1,40 +1,82 @@
-"""Bayes' rule: priors and likelihoods in, posteriors out."""
+"""Bayes' rule: priors and likelihoods in; posteriors, decisions and explanations out."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from stream_nb.arrays import Floats, kernel
-from stream_nb.model.batch import Numbers
-from stream_nb.model.gaussian import Gaussian
+from stream_nb.arrays import Floats, Ints, kernel
+from stream_nb.model.batch import Batch
+from stream_nb.model.evidence import Pieces, Witness
+from stream_nb.model.explain import explain
+from stream_nb.model.likelihoods.view import View
 from stream_nb.model.settings import ModelSettings
 from stream_nb.model.statistics import Statistics
 from stream_nb.model.values import Label, label_order, label_text
+
+NO_LABEL = -1
+
+
+@dataclass(slots=True)
+class Assessment:
+    """What a model made of a batch before its labels came."""
+
+    labels: list[Label]
+    posteriors: Floats
+    chosen: Ints
 
 
 class Classifier:
     """Scores from statistics that no longer change. After more learning, make a new one."""
 
     def __init__(self, statistics: Statistics, settings: ModelSettings) -> None:
+        self.settings = settings
         self.labels: list[Label] = sorted(statistics.classes, key=label_order)  # the columns of every result
         classes = statistics.classes.find(self.labels)
-        self.priors = _priors(self.labels, statistics.weights[classes], settings)
-        self._gaussian = Gaussian(statistics, classes, settings.scoring)
+        self.priors = priors_of(self.labels, statistics.weights[classes], settings)
+        self.witness = Witness(View(statistics, classes, settings))
 
-    def posteriors(self, batch: Numbers) -> Floats:
+    def posteriors(self, batch: Batch) -> Floats:
         """(rows, classes). Each row sums to 1."""
-        scores = self.log_likelihoods(batch)
-        _normalise(scores, self.priors)
-        return scores
+        return normalise(self.log_likelihoods(batch), self.priors)
 
-    def log_likelihoods(self, batch: Numbers) -> Floats:
+    def log_likelihoods(self, batch: Batch) -> Floats:
         """(rows, classes), each row up to a constant."""
-        scores = np.zeros((len(batch), len(self.labels)))
-        self._gaussian.add_evidence(batch, scores)
-        return scores
+        return self.witness.total(batch)
+
+    def pieces(self, batch: Batch) -> Iterator[Pieces]:
+        return self.witness.pieces(batch)
+
+    def assess(self, batch: Batch) -> Assessment:
+        posteriors = self.posteriors(batch)
+        return Assessment(self.labels, posteriors, self.decide(posteriors))
+
+    def decide(self, posteriors: Floats) -> Ints:
+        """Each row's column, or NO_LABEL. A tie goes to the class that sorts first."""
+        if not self.labels:
+            return np.full(len(posteriors), NO_LABEL)
+        thresholds, confidence = self.settings.thresholds, self.settings.min_confidence
+        bars = np.array([thresholds.get(label_text(label), np.nan) for label in self.labels]) if thresholds else None
+        free = posteriors if bars is None or not np.isnan(bars).any() else np.where(np.isnan(bars), posteriors, -1)
+        chosen: Ints = free.argmax(axis=1)
+        if confidence:
+            chosen[free.max(axis=1) < confidence] = NO_LABEL
+        if bars is not None:  # of the labels that reach their thresholds, the one furthest past its own
+            margins = np.where(posteriors >= bars, (posteriors + 1e-300) / np.maximum(bars, 1e-300), 0)
+            chosen = np.where(margins.any(axis=1), margins.argmax(axis=1), chosen)
+        return chosen
+
+    def explain(self, batch: Batch) -> list[dict[str, Any]]:
+        """For each row, the parts of Bayes' rule. docs/model.md describes them."""
+        if not self.labels:
+            return [{} for _ in range(len(batch))]
+        seen = self.assess(batch)
+        return explain(batch, self.labels, self.priors, self.pieces(batch), seen.posteriors, seen.chosen)
 
 
-def _priors(labels: list[Label], weights: Floats, settings: ModelSettings) -> Floats:
+def priors_of(labels: list[Label], weights: Floats, settings: ModelSettings) -> Floats:
     if isinstance(settings.priors, dict):
         # Classes that the table does not list share what it leaves over, by their weights.
         stated = np.array([settings.priors.get(label_text(label), np.nan) for label in labels])
@@ -48,7 +90,7 @@ def _priors(labels: list[Label], weights: Floats, settings: ModelSettings) -> Fl
 
 
 @kernel
-def _normalise(scores: Floats, priors: Floats) -> None:
+def normalise(scores: Floats, priors: Floats) -> Floats:
     """Turn log likelihoods into posteriors, in place. If every class is impossible, the priors stand."""
     classes = len(priors)
     for i in range(len(scores)):
@@ -62,3 +104,4 @@ def _normalise(scores: Floats, priors: Floats) -> None:
             total += scores[i, c]
         for c in range(classes):
             scores[i, c] /= total
+    return scores

@@ -1,28 +1,25 @@
 """Arrays, data frames and lists of dicts, checked and turned into batches."""
 
 from collections.abc import Collection, Mapping
+from itertools import chain
+from types import NoneType
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 
 from stream_nb.arrays import Floats
-from stream_nb.model.batch import Numbers
+from stream_nb.model.batch import Batch
 from stream_nb.model.values import MAX_MAGNITUDE, Label, check_features, check_label, check_value, check_weight
 
 
-def to_batch(table: Any, known: Collection[str] = ()) -> Numbers:
+def to_batch(table: Any, known: Collection[str] = ()) -> Batch:
     """An array's columns are named "0", "1" and so on, which must mean something to a model that has `known` features."""
     frame = nw.from_native(table, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
-        names = [str(name) for name in frame.columns]
-        if all(dtype.is_numeric() for dtype in frame.schema.dtypes()) and (matrix := frame.to_numpy()).dtype != object:
-            return _dense(names, matrix)
-        cells = np.array(frame.rows(), object).reshape(frame.shape)
-        cells[frame.select(nw.all().is_null()).to_numpy()] = None
-        return _by_row(names, cells)
+        return _from_frame(frame)
     if isinstance(table, list | tuple) and all(isinstance(row, Mapping) for row in table):
-        return Numbers.sparse([check_features(row) for row in table])
+        return Batch.of([check_features(row) for row in table])
     if isinstance(table, Mapping):
         raise TypeError("X must be an array, a data frame or a list of dicts, not one dict")
     matrix = np.asarray(table, object if isinstance(table, list | tuple) else None)
@@ -33,7 +30,9 @@ def to_batch(table: Any, known: Collection[str] = ()) -> Numbers:
         raise ValueError(
             "the model's features have names, and an array's columns have none: pass a data frame or dicts"
         )
-    return _dense(names, matrix) if matrix.dtype.kind in "fiu" else _by_row(names, matrix)
+    if matrix.dtype.kind in "fiu":
+        return Batch.dense(names, _numbers(names, matrix))
+    return Batch.of([check_features(dict(zip(names, row, strict=True))) for row in matrix.tolist()])
 
 
 def to_labels(column: Any, rows: int) -> list[Label]:
@@ -67,7 +66,7 @@ def _listed(column: Any, rows: int, name: str) -> list[Any]:
     return list(column.tolist() if hasattr(column, "tolist") else column)
 
 
-def _dense(names: list[str], matrix: Any) -> Numbers:
+def _numbers(names: list[str], matrix: Any) -> Floats:
     matrix = np.ascontiguousarray(matrix, np.float64)
     extremes = (np.fmin.reduce(matrix, axis=None, initial=0), np.fmax.reduce(matrix, axis=None, initial=0))
     if max(map(abs, extremes)) > MAX_MAGNITUDE:
@@ -76,8 +75,26 @@ def _dense(names: list[str], matrix: Any) -> Numbers:
             check_value(matrix[row, column])
         except ValueError as error:
             raise ValueError(f"row {row}, feature {names[column]!r}: {error}") from None
-    return Numbers.dense(names, matrix)
+    return matrix  # type: ignore[no-any-return]
 
 
-def _by_row(names: list[str], matrix: Any) -> Numbers:
-    return Numbers.sparse([check_features(dict(zip(names, row, strict=True))) for row in matrix.tolist()])
+def _from_frame(frame: nw.DataFrame[Any]) -> Batch:
+    numeric = [name for name, dtype in frame.schema.items() if dtype.is_numeric()]
+    names = [str(name) for name in numeric]
+    numbers = frame if len(numeric) == len(frame.columns) else frame[:, [frame.columns.index(name) for name in numeric]]
+    matrix = numbers.to_numpy() if numeric else np.empty((len(frame), 0))
+    if matrix.dtype == object:  # columns that can hold a null
+        matrix = np.column_stack([column.cast(nw.Float64).to_numpy() for column in numbers.iter_columns()])
+    others = {str(name): _cells(frame.get_column(name)) for name in frame.columns if name not in set(numeric)}
+    symbols = list(chain.from_iterable(zip(*others.values(), strict=True)))
+    if {str, bool, NoneType}.issuperset(map(type, symbols)):
+        return Batch.dense(names, _numbers(names, matrix), list(others), symbols)
+    rows = zip(matrix.tolist(), zip(*others.values(), strict=True), strict=True)
+    return Batch.of([check_features(dict(zip([*names, *others], [*a, *b], strict=True))) for a, b in rows])
+
+
+def _cells(column: nw.Series[Any]) -> list[Any]:
+    cells = column.to_list()
+    for row in np.flatnonzero(column.is_null().to_numpy()).tolist():
+        cells[row] = None
+    return cells

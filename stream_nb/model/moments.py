@@ -3,9 +3,8 @@
 import numpy as np
 
 from stream_nb.arrays import Floats, Ints, inlined, kernel
-from stream_nb.model.batch import Numbers
-from stream_nb.model.names import UNKNOWN
-from stream_nb.model.table import ABSENT, Buckets, Table, find, insert
+from stream_nb.model.cells import Cells
+from stream_nb.model.table import Buckets, Table, insert
 
 COUNT, MEAN, SQUARES = 0, 1, 2
 
@@ -16,29 +15,19 @@ class Moments:
     def __init__(self) -> None:
         self.table = Table(3)
 
-    def learn(self, numbers: Numbers, features: Ints, classes: Ints, weights: Floats, class_count: int) -> None:
+    def learn(self, numbers: Cells, features: Ints, classes: Ints, weights: Floats, class_count: int) -> None:
         """`features` numbers each of the batch's names, and `classes` each of its rows."""
         table = self.table
         table.reserve(min(len(numbers.values), len(features) * class_count))
         table.size = _learn(
             table.buckets, table.pairs, table.values, table.size,
-            numbers.spans, features[numbers.columns], numbers.values, classes, weights,
+            numbers.spans, numbers.columns, features, numbers.values, classes, weights,
         )  # fmt: skip
 
     def absorb(self, features: Ints, classes: Ints, moments: Floats) -> None:
         """Merge in `moments`, (n, 3), row i under features[i] and classes[i]."""
         rows = self.table.rows(features, classes)
         _absorb(self.table.values, rows, np.require(moments, requirements=["C", "W"]))
-
-    def scale(self, factor: float) -> None:
-        self.table.values[:, COUNT] *= factor
-        self.table.values[:, SQUARES] *= factor
-
-    def gather(self, features: Ints, classes: Ints) -> Floats:
-        """(features, classes, 3), with zeros where a class has not seen a feature."""
-        out = np.zeros((len(features), len(classes), 3))
-        _gather(self.table.buckets, self.table.pairs, self.table.values, features, classes, out)
-        return out
 
     def overall(self, feature_count: int) -> Floats:
         """(features, 3): each feature's moments over all classes."""
@@ -78,13 +67,13 @@ def _add(table: Floats, row: int, count: float, mean: float, squares: float) -> 
 @kernel
 def _learn(
     buckets: Buckets, pairs: Ints, table: Floats, size: int,
-    spans: Ints, features: Ints, values: Floats, classes: Ints, weights: Floats,
+    spans: Ints, columns: Ints, features: Ints, values: Floats, classes: Ints, weights: Floats,
 ) -> int:  # fmt: skip
     for i in range(len(spans)):
         row = 0
         for k in range(spans[i, 2]):
-            value, feature = values[np.uint64(spans[i, 0] + k)], features[np.uint64(spans[i, 1] + k)]
-            if np.isnan(value) or feature == UNKNOWN:
+            value, feature = values[np.uint64(spans[i, 0] + k)], features[np.uint64(columns[np.uint64(spans[i, 1] + k)])]
+            if np.isnan(value):
                 continue
             row += 1  # a class's features were mostly inserted one after another, which saves the hashing
             if row >= size or pairs[np.uint64(row), 0] != feature or pairs[np.uint64(row), 1] != classes[i]:
@@ -97,13 +86,3 @@ def _learn(
 def _absorb(table: Floats, rows: Ints, moments: Floats) -> None:
     for i in range(len(rows)):
         _add(table, rows[i], moments[i, COUNT], moments[i, MEAN], moments[i, SQUARES])
-
-
-@kernel
-def _gather(buckets: Buckets, pairs: Ints, table: Floats, features: Ints, classes: Ints, out: Floats) -> None:
-    for f in range(len(features)):
-        for c in range(len(classes)):
-            row = find(buckets, pairs, features[f], classes[c])
-            if row != ABSENT:
-                for k in range(3):
-                    out[f, c, k] = table[row, k]

@@ -1,33 +1,71 @@
 """The model's settings: the `[model]` table of the config file, and the keyword arguments of NaiveBayes."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self, get_args
 
-from stream_nb.model.values import Label, check_label, label_text
+from stream_nb.model.values import check_label, label_text
 
 Priors = Literal["empirical", "uniform"]
 Scoring = Literal["standard", "river", "sklearn"]
+Smoothing = Literal["pooled", "laplace"]
+NumericKind = Literal["gaussian", "kernel", "binned", "auto"]
+TextKind = Literal["text", "bernoulli", "complement"]
+Kind = Literal[NumericKind, "categorical", TextKind, "ignore"]
+
+NUMERIC_KINDS: tuple[str, ...] = get_args(NumericKind)
+TEXT_KINDS: tuple[str, ...] = get_args(TextKind)
+
+# The settings that decide what is counted, with their defaults.
+_SHAPING: dict[str, Any] = {"numeric": "gaussian", "features": {}}
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSettings:
     priors: Priors | dict[str, float] = "empirical"
     scoring: Scoring = "standard"
+    numeric: NumericKind = "gaussian"
+    features: dict[str, Kind] = field(default_factory=dict)
+    alpha: float = 1.0
+    smoothing: Smoothing = "pooled"
+    thresholds: dict[str, float] | None = None
+    min_confidence: float | None = None
 
     def __post_init__(self) -> None:
         _check_choice("scoring", self.scoring, Scoring)
+        _check_choice("numeric", self.numeric, NumericKind)
+        _check_choice("smoothing", self.smoothing, Smoothing)
+        self._set("features", {str(name): kind for name, kind in (self.features or {}).items()})
+        for name, kind in self.features.items():
+            _check_choice(f"the kind of feature {name!r}", kind, Kind)
+        if not 0 <= self.alpha < math.inf:
+            raise ValueError(f"alpha must be 0 or more, not {self.alpha!r}")
+        self._set("alpha", float(self.alpha))
         if isinstance(self.priors, Mapping):
-            table = _probabilities("priors", self.priors)
-            if not 0 < sum(table.values()) <= 1.001:
-                raise ValueError(f"priors add up to {sum(table.values()):g}; they must add up to 1 or less, above 0")
-            object.__setattr__(self, "priors", table)
+            self._set("priors", _probabilities("priors", self.priors))
+            if not 0 < (total := sum(self.priors.values())) <= 1.001:
+                raise ValueError(f"priors add up to {total:g}; they must add up to 1 or less, above 0")
         else:
             _check_choice("priors", self.priors, Priors, " or a table of label to probability")
+        if self.thresholds is not None:
+            self._set("thresholds", _probabilities("thresholds", self.thresholds))
+        if self.min_confidence is not None:
+            self._set("min_confidence", _probability("min_confidence", self.min_confidence))
 
     def shape(self) -> dict[str, Any]:
-        """The settings that decide what is counted. Statistics of different shapes cannot be merged."""
-        return {}
+        """The settings that decide what is counted, where they are not the defaults."""
+        return {name: getattr(self, name) for name, default in _SHAPING.items() if getattr(self, name) != default}
+
+    def with_shape(self, shape: Mapping[str, Any]) -> Self:
+        """For reading statistics that were learned under `shape`."""
+        return replace(self, **{**_SHAPING, **shape})
+
+    def numeric_kind(self, feature: str) -> str:
+        return self.features.get(feature, self.numeric)
+
+    def _set(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)
 
 
 def _check_choice(name: str, value: object, choices: object, otherwise: str = "") -> None:
@@ -35,8 +73,11 @@ def _check_choice(name: str, value: object, choices: object, otherwise: str = ""
         raise ValueError(f"{name} must be one of {', '.join(get_args(choices))}{otherwise}, not {value!r}")
 
 
-def _probabilities(name: str, table: Mapping[Any, float] | Mapping[Label, float]) -> dict[str, float]:
-    for label, probability in table.items():
-        if not 0 <= probability <= 1:
-            raise ValueError(f"{name} of {label!r} must be from 0 to 1, not {probability!r}")
-    return {label_text(check_label(label)): float(probability) for label, probability in table.items()}
+def _probability(name: str, value: float) -> float:
+    if not 0 <= value <= 1:
+        raise ValueError(f"{name} must be from 0 to 1, not {value!r}")
+    return float(value)
+
+
+def _probabilities(name: str, table: Mapping[Any, float]) -> dict[str, float]:
+    return {label_text(check_label(label)): _probability(f"{name} of {label!r}", p) for label, p in table.items()}

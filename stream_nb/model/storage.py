@@ -8,7 +8,7 @@ body     MessagePack in one Zstandard frame, with arrays as little-endian bytes
 
 import struct
 import zlib
-from typing import Any, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 import msgspec
 import numpy as np
@@ -16,11 +16,12 @@ import zstandard
 from numpy.typing import NDArray
 
 from stream_nb.arrays import Floats, Ints
+from stream_nb.model.counts import Counts
 from stream_nb.model.moments import MEAN
 from stream_nb.model.statistics import Statistics
 from stream_nb.model.values import Label
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _HEADER = struct.Struct(">4sHI")
 
 T = TypeVar("T")
@@ -54,32 +55,74 @@ def unseal(magic: bytes, data: bytes, content: type[T]) -> T:
         raise Damaged(f"its content is unreadable ({error})") from None
 
 
-class StoredStatistics(msgspec.Struct):
+class _StoredCounts(msgspec.Struct):
+    shifts: bytes  # int64 per feature
+    features: bytes  # int64 per term
+    keys: bytes  # int64 per term
+    spellings: list[str]
+    pairs: bytes  # int64 (term, class)
+    weights: bytes  # float64 per pair
+
+    @classmethod
+    def of(cls, counts: Counts) -> Self | None:
+        terms, (pairs, weights) = counts.vocabulary.items()[0], counts.weights.items()
+        arrays = map(_bytes, (counts.shifts, terms[:, 0], terms[:, 1]))
+        return cls(*arrays, counts.spellings, _bytes(pairs), _bytes(weights)) if len(terms) else None  # type: ignore[call-arg]
+
+    def restore(self, counts: Counts, class_count: int, spelled: bool) -> None:
+        shifts, features = _indexes(self.shifts, 64).ravel(), _indexes(self.features, len(counts.shifts)).ravel()
+        _require(len(shifts) == len(counts.shifts) and len(self.keys) == len(self.features), "vocabulary")
+        _require(len(self.spellings) == len(features) * spelled, "spelling")
+        (terms, classes), weights = _indexes(self.pairs, len(features), class_count).T, _floats(self.weights, 1).ravel()
+        _require(len(terms) == len(weights) and bool((weights >= 0).all()), "count")
+        keys, counts.shifts = np.frombuffer(self.keys, "<i8") << shifts[features], shifts
+
+        def spell(at: Ints) -> list[str]:
+            return [self.spellings[term] for term in terms[at].tolist()]
+
+        counts.learn(features[terms], keys[terms], classes.copy(), weights, spell if spelled else None)
+
+
+class StoredStatistics(msgspec.Struct, omit_defaults=True):
+    """Format 1 had only the fields without defaults."""
+
     classes: list[Label]
     features: list[str]
     weights: bytes  # float64 per class
     moment_pairs: bytes  # int64 (feature, class)
     moments: bytes  # float64 (count, mean, sum of squared deviations)
+    note_pairs: bytes = b""  # int64 (feature, class)
+    notes: bytes = b""  # float64, in the columns that statistics.py names
+    categories: _StoredCounts | None = None
+    words: _StoredCounts | None = None
+    bins: _StoredCounts | None = None
+    unit: Annotated[float, msgspec.Meta(gt=0, le=1e300)] = 1.0
 
     @classmethod
     def of(cls, statistics: Statistics) -> Self:
-        pairs, moments = statistics.moments.table.items()
-        return cls(
-            list(statistics.classes), list(statistics.features), *map(_bytes, (statistics.weights, pairs, moments))
-        )
+        arrays = map(_bytes, (statistics.weights, *statistics.moments.table.items(), *statistics.notes.items()))
+        fields: list[Any] = [*arrays, *map(_StoredCounts.of, statistics.all_counts), statistics.unit]
+        return cls(list(statistics.classes), list(statistics.features), *fields)
 
     def restore(self) -> Statistics:
         """Kernels trust their indexes, so everything is checked here."""
-        statistics = Statistics()
+        statistics, sizes = Statistics(), (len(self.features), len(self.classes))
         statistics.classes.add(self.classes)
-        statistics.features.add(self.features)
-        statistics.weights = _floats(self.weights, 1).ravel()
+        statistics.add_features(self.features)
+        statistics.weights, statistics.unit = _floats(self.weights, 1).ravel(), self.unit
         _require(len(statistics.classes) == len(self.classes) == len(statistics.weights), "class")
         _require(len(statistics.features) == len(self.features), "feature")
         _require(bool((statistics.weights >= 0).all()), "weight")
-        pairs, moments = _indexes(self.moment_pairs, len(self.features), len(self.classes)), _floats(self.moments, 3)
+        pairs, moments = _indexes(self.moment_pairs, *sizes), _floats(self.moments, 3)
         _require(len(pairs) == len(moments) and bool((np.delete(moments, MEAN, axis=1) >= 0).all()), "moment")
         statistics.moments.absorb(pairs[:, 0], pairs[:, 1], moments)
+        pairs, notes = _indexes(self.note_pairs, *sizes), _floats(self.notes, statistics.notes.values.shape[1])
+        _require(len(pairs) == len(notes), "note")
+        rows = statistics.notes.rows(pairs[:, 0], pairs[:, 1])
+        statistics.notes.values[rows] = notes
+        for stored, counts in zip((self.categories, self.words, self.bins), statistics.all_counts, strict=True):
+            if stored:
+                stored.restore(counts, len(self.classes), spelled=counts is not statistics.bins)
         return statistics
 
 

@@ -2,19 +2,77 @@
 
 from typing import Any
 
-from stream_nb.model.statistics import Statistics
-from stream_nb.model.values import label_order
+import numpy as np
+
+from stream_nb.arrays import Floats, Ints
+from stream_nb.model.classifier import Classifier
+from stream_nb.model.counts import Counts
+from stream_nb.model.likelihoods.view import View
+from stream_nb.model.readings import number_readings, string_readings
+from stream_nb.model.settings import TEXT_KINDS
+from stream_nb.model.values import Label
+
+COMMONEST_VALUES, TELLING_WORDS = 50, 15
 
 
-def summarise(statistics: Statistics) -> dict[str, Any]:
-    """Class weights, and under each feature its statistics by likelihood and label. Variances divide by the count."""
-    labels, names = list(statistics.classes), list(statistics.features)
+def summarise(classifier: Classifier) -> dict[str, Any]:
+    """Class weights; and under each feature how it is read, and its statistics. Variances divide by the count."""
+    view, labels = classifier.witness.view, classifier.labels
+    statistics, names = view.statistics, tuple(view.statistics.features)
     features: dict[str, dict[str, Any]] = {name: {} for name in names}
     pairs, moments = statistics.moments.table.items()
-    entries = sorted(zip(pairs.tolist(), moments.tolist(), strict=True), key=lambda e: label_order(labels[e[0][1]]))
-    for (feature, label), (count, mean, squares) in entries:
+    columns = np.argsort(view.classes)[pairs[:, 1]]
+    for row in np.argsort(columns, kind="stable").tolist():
+        count, mean, squares = moments[row].tolist()
         if count > 0:
-            curves = features[names[feature]].setdefault("gaussian", {})
-            curves[labels[label]] = {"count": count, "mean": mean, "variance": squares / count}
-    weights = dict(zip(labels, statistics.weights.tolist(), strict=True))
-    return {"classes": {label: weights[label] for label in sorted(labels, key=label_order)}, "features": features}
+            curve = {"count": count * statistics.unit, "mean": mean, "variance": squares / count}
+            features[names[pairs[row, 0]]].setdefault("gaussian", {})[labels[columns[row]]] = curve
+
+    numbered = np.arange(len(names))
+    readings = zip(number_readings(view, names, numbered), string_readings(view, names, numbered), strict=True)
+    for f, (found, (as_number, as_string)) in enumerate(zip(features.values(), readings, strict=True)):
+        found["kind"] = as_number if "gaussian" in found else as_string
+        if as_string == "categorical" and statistics.categories.distinct[f]:
+            found["categorical"] = _frequencies(view, labels, f)
+        if as_string in TEXT_KINDS and statistics.words.distinct[f]:
+            found["text"] = _telling_words(view, labels, f)
+    weights = (statistics.weights[view.classes] * statistics.unit).tolist()
+    return {"classes": dict(zip(labels, weights, strict=True)), "features": features}
+
+
+def _table(view: View, counts: Counts, feature: int) -> tuple[Ints, Floats, Floats]:
+    """A feature's terms in the order of their keys, their counts, and the classes' totals beside each."""
+    terms = counts.terms_of(feature)
+    terms = terms[np.argsort(counts.vocabulary.pairs[terms, 1])]
+    totals = counts.by_feature(np.array([feature]), view.classes)
+    return terms, counts.by_term(terms, view.classes), np.repeat(totals, len(terms), axis=0)
+
+
+def _frequencies(view: View, labels: list[Label], feature: int) -> dict[str, Any]:
+    categories = view.statistics.categories
+    terms, counts, totals = _table(view, categories, feature)
+    top = np.argsort(-counts.sum(axis=1), kind="stable")[:COMMONEST_VALUES]
+    likelihoods = np.exp(view.log_shares(counts[top], totals[top], np.full(len(top), len(terms)))).tolist()
+    values = {
+        categories.spellings[term]: {
+            label: {"count": count, "likelihood": likelihood} for label, count, likelihood in zip(labels, *row, strict=True)
+        }
+        for term, *row in zip(terms[top].tolist(), (counts[top] * view.statistics.unit).tolist(), likelihoods, strict=True)
+    }
+    return {"distinct": len(terms), "values": values}
+
+
+def _telling_words(view: View, labels: list[Label], feature: int) -> dict[str, Any]:
+    """By the log odds of a word in the class against all others, ranked with a discount for rare words."""
+    words = view.statistics.words
+    terms, counts, totals = _table(view, words, feature)
+    counts, totals = counts * view.statistics.unit, totals[0] * view.statistics.unit
+    overall = counts.sum(axis=1)
+    telling = {}
+    for c, label in enumerate(labels):
+        rest = max(totals.sum() - totals[c], 0)
+        prior = overall / totals.sum() * len(terms)
+        odds = np.log((counts[:, c] + prior) / (totals[c] + len(terms)) * (rest + len(terms)) / (overall - counts[:, c] + prior))
+        top = np.argsort(-odds * np.log1p(counts[:, c]), kind="stable")[:TELLING_WORDS]
+        telling[label] = [[words.spellings[terms[i]], float(odds[i])] for i in top.tolist() if odds[i] > 0]
+    return {"distinct": len(terms), "words": telling}

@@ -22,6 +22,7 @@ class Table:
         self.pairs: Ints = np.zeros((1, 2), np.int64)
         self.values: Floats = np.zeros((1, width))
         self.buckets: Buckets = np.full(2, ABSENT, np.int32)
+        self._sorted: Ints = np.zeros(0, np.int64)
 
     def reserve(self, extra: int) -> None:
         if self.size + extra < len(self.pairs):
@@ -41,6 +42,24 @@ class Table:
         first, second = np.ascontiguousarray(first), np.ascontiguousarray(second)
         self.size = _insert_all(self.buckets, self.pairs, self.size, first, second, rows)
         return rows
+
+    def find(self, first: Ints, second: Ints) -> Ints:
+        """The row of each pair, or ABSENT."""
+        return _find_all(self.buckets, self.pairs, first, second)
+
+    def gather(self, first: Ints, second: Ints) -> Floats:
+        """The values of every combination, (first, second, width), with zeros where there are none."""
+        out = np.zeros((len(first), len(second), self.values.shape[1]))
+        _gather(self.buckets, self.pairs, self.values, first, second, out)
+        return out
+
+    def sorted_rows(self) -> Ints:
+        if len(self._sorted) != self.size:
+            # Most are in order from last time, which makes two stable sorts quick.
+            rows = np.append(self._sorted, np.arange(len(self._sorted), self.size))
+            rows = rows[np.argsort(self.pairs[rows, 1], kind="stable")]
+            self._sorted = rows[np.argsort(self.pairs[rows, 0], kind="stable")]
+        return self._sorted
 
     def items(self) -> tuple[Ints, Floats]:
         return self.pairs[: self.size], self.values[: self.size]
@@ -78,3 +97,21 @@ def _insert_all(buckets: Buckets, pairs: Ints, size: int, first: Ints, second: I
     for i in range(len(rows)):
         rows[i], size = insert(buckets, pairs, size, first[i], second[i])
     return size
+
+
+@kernel
+def _find_all(buckets: Buckets, pairs: Ints, first: Ints, second: Ints) -> Ints:
+    rows = np.empty(len(first), np.int64)
+    for i in range(len(rows)):
+        rows[i] = find(buckets, pairs, first[i], second[i])
+    return rows
+
+
+@kernel
+def _gather(buckets: Buckets, pairs: Ints, values: Floats, first: Ints, second: Ints, out: Floats) -> None:
+    for i in range(len(first)):
+        for j in range(len(second)):
+            row = find(buckets, pairs, first[i], second[j])
+            if row != ABSENT:
+                for k in range(values.shape[1]):
+                    out[i, j, k] = values[row, k]

@@ -12,21 +12,28 @@ import numpy as np
 MAX_MAGNITUDE = 1e100  # squares of it, summed over any stream, stay finite
 
 Label = str | int | float | bool
-Value = float | None
+Symbol = str | bool | list[str]  # a category, a text, or a text's tokens
+Value = float | Symbol | None
 Features = dict[str, Value]
 
 # For msgspec, which checks the common cases in C. It accepts nothing that `check_value` would refuse.
 Number = Annotated[float, msgspec.Meta(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
-QuickValue = Number | None
-_QuickFeatures = dict[str, QuickValue]
+QuickValue = Number | Symbol | None
+_QuickFeatures = dict[str, Number | str | bool | None]
 
 
 def check_value(value: object) -> Value:
     """The plain Python value, or None if it is missing."""
-    if value is None:
-        return None
-    if isinstance(value, bool) or not isinstance(value, Real):
-        raise ValueError(f"{reprlib.repr(value)} is not a number")
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, list | tuple) and all(isinstance(token, str) for token in value):
+        return list(value)
+    if not isinstance(value, Real):
+        raise ValueError(f"{reprlib.repr(value)} is not a number, a string, a boolean or a list of strings")
     if value != value:
         return None
     if not -MAX_MAGNITUDE <= value <= MAX_MAGNITUDE:  # type: ignore[operator]

@@ -29,7 +29,7 @@ class Scoring:
         self._topic_ids = {topic: transport.describe(topic).id for topic in (self.topic, settings.model_topic)}
         # The id outlasts an interruption, so that starting over aborts the transaction that it left open.
         self._writer = transport.writer(f"{self.group}.{settings.instance_id or progress.id}")
-        self._scorer = Scorer(self._writer.capacity(settings.predictions_topic))
+        self._scorer = Scorer(self._writer.capacity(settings.predictions_topic), settings.explain)
         self._uncommitted: Offsets = {}
         self._began = 0.0
         self._follower = Follower(transport, settings)
@@ -47,7 +47,7 @@ class Scoring:
         return {partition: committed.get(partition, spans[partition].start) for partition in partitions}
 
     def pieces(self, records: Records) -> Iterable[Records]:
-        return pieces(self._follower.published, records)
+        return pieces(self._follower.published, records, self._settings.explain)
 
     def process(self, records: Records) -> None:
         if not self._uncommitted:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_nb.model.batch import Numbers
+from stream_nb.model.batch import Batch
 from stream_nb.model.naive_bayes import NaiveBayes
 from stream_nb.model.settings import ModelSettings, Scoring
 from stream_nb.model.statistics import Statistics
@@ -107,7 +107,7 @@ def _statistics_of(reference: Reference) -> Statistics:
     statistics.classes.add(reference.classes)
     statistics.weights = np.array(list(reference.classes.values()))
     statistics.moments.absorb(
-        statistics.features.add(name for name, _ in reference.curves),
+        statistics.add_features(name for name, _ in reference.curves),
         statistics.classes.add(label for _, label in reference.curves),
         np.array([(count, mean, variance * count) for count, mean, variance in reference.curves.values()]),
     )
@@ -119,7 +119,7 @@ def _difference(model: NaiveBayes, name: str, scoring: Scoring, probes: list[dic
     ours, theirs = model.predict_proba_many(probes), other.predict_proba_many(probes)
     gaps = {}
     for feature in {feature for probe in probes for feature in probe}:
-        alone = Numbers.sparse([{feature: probe[feature]} for probe in probes if feature in probe])
+        alone = Batch.of([{feature: probe[feature]} for probe in probes if feature in probe])
         mine, its = (each.classifier.log_likelihoods(alone) for each in (model, other))
         mine, its = (np.maximum(scores - scores.max(axis=1, keepdims=True), -50) for scores in (mine, its))
         gaps[feature] = np.abs(mine - its).max(axis=1).sum() / len(probes)

@@ -8,7 +8,7 @@ import numpy as np
 import sklearn.naive_bayes
 
 from stream_nb.arrays import Floats
-from stream_nb.model.gaussian import SKLEARN_SMOOTHING
+from stream_nb.model.likelihoods.gaussian import SKLEARN_SMOOTHING
 from stream_nb.model.settings import Scoring
 from stream_nb.validate.history import History
 

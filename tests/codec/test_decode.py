@@ -8,6 +8,7 @@ from stream_nb.codec import decode
 from stream_nb.codec.authority import Rejection, judge
 from stream_nb.codec.decode import Decoder
 from stream_nb.events import LabelledEvent, UnlabelledEvent, epoch_ms
+from stream_nb.model.settings import ModelSettings
 from stream_nb.records import Blobs
 from tests.support.bad_records import BAD_RECORDS
 
@@ -34,20 +35,13 @@ def records(draw):
 
 
 def decoder_for(labelled):
-    return Decoder(labelled, ["id", "label", "weight", "timestamp"] if labelled else ["id"])
+    return Decoder(labelled, ["id", "label", "weight", "timestamp"] if labelled else ["id"], ModelSettings())
 
 
 def warmed(labelled):
     decoder = decoder_for(labelled)
-    decoder.decode(Blobs.of(['{"features":{"a":1,"b":2,"é":3},"label":"c"}'.encode()] * 100))
+    decoder.decode(Blobs.of(['{"features":{"a":1,"b":2,"é":"x"},"label":"c"}'.encode()] * 100))
     return decoder
-
-
-def features_by_row(decoded):
-    found = [{} for _ in decoded.rows]
-    for row, column, value in zip(*decoded.features.present(), strict=True):
-        found[row][decoded.features.names[column]] = value
-    return found
 
 
 @settings(max_examples=300)
@@ -59,7 +53,7 @@ def test_the_quick_decoders_agree_with_the_contracts(values, labelled, warm):
     assert decoded.rejections == {row: v for row, v in enumerate(verdicts) if isinstance(v, Rejection)}
     assert decoded.rows.tolist() == [row for row in range(len(values)) if row not in decoded.rejections]
     assert decoded.fields["id"] == [event.id for event in events]
-    assert features_by_row(decoded) == [{k: v for k, v in e.features.items() if v is not None} for e in events]
+    assert decoded.features.to_dicts() == [{k: v for k, v in e.features.items() if v is not None} for e in events]
     if labelled:
         assert decoded.labels() == [event.label for event in events]
         assert decoded.weights().tolist() == [event.weight for event in events]
@@ -91,8 +85,8 @@ def test_dense_batches_of_every_header_size(count, width):
     decoder = decoder_for(False)
     decoder.decode(Blobs.of([value] * 100))
     decoded = decoder.decode(Blobs.of([value] * count))
-    assert len(decoded.features.columns) == width  # the rows share one run of columns
-    assert decoded.features.present()[2].tolist() == [j + 0.5 for j in range(width) if j != 3] * count
+    assert len(decoded.features.numbers.columns) == width  # the rows share one run of columns
+    assert decoded.features.numbers.entries().values.tolist() == [j + 0.5 for j in range(width) if j != 3] * count
 
 
 def test_ever_new_keys_do_not_rebuild_the_shape_each_time(monkeypatch):

@@ -1,44 +1,56 @@
 """The Gaussian likelihood of a number, under each of the three scorings."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from stream_nb.arrays import Floats, Ints, inlined, kernel
-from stream_nb.model.batch import Numbers
+from stream_nb.model.cells import Cells
+from stream_nb.model.likelihoods.view import Evidence, View
 from stream_nb.model.moments import COUNT, MEAN, SQUARES, combine
-from stream_nb.model.settings import Scoring
 from stream_nb.model.statistics import Statistics
+from stream_nb.model.text import Documents
 
 RIVER_FLOOR = 1e-9  # river adds this to every density
 SKLEARN_SMOOTHING = 1e-9  # scikit-learn adds this share of the largest total variance to every variance
 SMALLEST_VARIANCE = 1e-300  # below it, only rounding and decay are left
+_FAR = -1e4  # a log density below this is an outlier's
 CENTRE, SHARPNESS, PEAK = 0, 1, 2  # log density = peak - ((x - centre) * sharpness) ** 2
 
 
 class Gaussian:
-    """The curves of one state of the statistics, derived for the features that batches ask about."""
+    """Curves are derived only for the features that batches ask about."""
 
-    def __init__(self, statistics: Statistics, classes: Ints, scoring: Scoring) -> None:
-        self._statistics, self._classes, self._scoring = statistics, classes, scoring
-        self._smoothing = SKLEARN_SMOOTHING * _largest_variance(statistics) if scoring == "sklearn" else 0.0
+    def __init__(self, view: View) -> None:
+        self._view, scoring = view, view.settings.scoring
+        self._floor = RIVER_FLOOR if scoring == "river" else 0.0
+        self._smoothing = SKLEARN_SMOOTHING * _largest_variance(view.statistics) if scoring == "sklearn" else 0.0
         self._derived: tuple[tuple[str, ...], Ints, Floats] | None = None
 
-    def add_evidence(self, numbers: Numbers, scores: Floats) -> None:
+    def add_to(self, scores: Floats, numbers: Cells) -> None:
         """Add each row's log likelihood to `scores`, (rows, classes), up to a constant of the row."""
-        if self._derived is None or self._derived[0] != numbers.names:
-            self._derived = numbers.names, *self._derive(numbers.names)
-        _, curve_of, curves = self._derived
-        floor = RIVER_FLOOR if self._scoring == "river" else 0.0
-        _add_evidence(numbers.spans, curve_of[numbers.columns], numbers.values, curves, floor, scores)
+        if not numbers.names:
+            return
+        derived = self._derived
+        if derived is None or derived[0] != numbers.names:
+            derived = self._derived = numbers.names, *self._derive(self._view.statistics.features.find(numbers.names))
+        _add(numbers.spans, numbers.columns, derived[1], numbers.values, derived[2], self._floor, _FAR, scores)
 
-    def _derive(self, names: tuple[str, ...]) -> tuple[Ints, Floats]:
-        """For each name, its row of the curves or -1 if it is no evidence; and the curves, (rows, 3, classes)."""
-        features = self._statistics.features.find(names)
-        known = np.flatnonzero(features >= 0)
-        moments = self._statistics.moments.gather(features[known], self._classes)
-        curve_of, curves = np.full(len(names), -1), np.empty((len(known), 3, len(self._classes)))
-        _derive(moments, known, self._scoring == "river", self._smoothing, curve_of, curves)
+    def evidence(self, features: Ints, values: Floats, documents: Documents) -> Iterator[Evidence]:
+        asked = np.flatnonzero(np.bincount(features))
+        curve_of, curves = self._derive(asked)
+        each, logs = np.arange(len(values)), np.zeros((len(values), len(self._view.classes)))
+        spans = Cells.sparse((), np.ones(len(values), np.int64), each, values).spans  # a row for each value
+        _add(spans, np.searchsorted(asked, features), curve_of, values, curves, self._floor, -np.inf, logs)
+        yield Evidence(each, logs)
+
+    def _derive(self, features: Ints) -> tuple[Ints, Floats]:
+        """For each feature, its row of the curves or -1 if it is no evidence; and the curves, (rows, 3, classes)."""
+        statistics, known = self._view.statistics, (features >= 0).nonzero()[0]
+        moments = statistics.moments.table.gather(features[known], self._view.classes)
+        curve_of, curves = np.full(len(features), -1), np.empty((len(known), 3, len(self._view.classes)))
+        _derive(moments, known, statistics.unit, self._floor > 0, self._smoothing, curve_of, curves)
         return curve_of, curves
 
 
@@ -48,7 +60,7 @@ def _largest_variance(statistics: Statistics) -> float:
 
 
 @kernel
-def _derive(moments: Floats, known: Ints, river: bool, smoothing: float, curve_of: Ints, curves: Floats) -> None:
+def _derive(moments: Floats, known: Ints, unit: float, river: bool, smoothing: float, curve_of: Ints, curves: Floats) -> None:
     for f in range(len(moments)):
         total = overall_mean = overall_squares = within = 0.0
         for c in range(moments.shape[1]):
@@ -68,7 +80,7 @@ def _derive(moments: Floats, known: Ints, river: bool, smoothing: float, curve_o
                 if river:
                     curves[f, CENTRE, c], curves[f, SHARPNESS, c], curves[f, PEAK, c] = 0.0, 0.0, -np.inf
                     continue
-                mean, variance = (mean, pooled / count) if count > 0 else (overall_mean, overall + smoothing)
+                mean, variance = (mean, pooled / (count * unit)) if count > 0 else (overall_mean, overall + smoothing)
                 variance = min(max(variance, SMALLEST_VARIANCE), 1 / SMALLEST_VARIANCE)
             curves[f, CENTRE, c] = mean
             curves[f, SHARPNESS, c] = math.sqrt(0.5 / variance)
@@ -82,11 +94,13 @@ def _log_density(curves: Floats, f: int, c: int, value: float) -> float:
 
 
 @kernel
-def _add_evidence(spans: Ints, curve_of: Ints, values: Floats, curves: Floats, floor: float, scores: Floats) -> None:
+def _add(
+    spans: Ints, columns: Ints, curve_of: Ints, values: Floats, curves: Floats, floor: float, far: float, scores: Floats
+) -> None:
     classes = scores.shape[1]
     for i in range(len(spans)):
         for k in range(spans[i, 2]):
-            value, f = values[np.uint64(spans[i, 0] + k)], curve_of[np.uint64(spans[i, 1] + k)]
+            value, f = values[np.uint64(spans[i, 0] + k)], curve_of[np.uint64(columns[np.uint64(spans[i, 1] + k)])]
             if np.isnan(value) or f < 0:
                 continue
             if floor:
@@ -95,7 +109,7 @@ def _add_evidence(spans: Ints, curve_of: Ints, values: Floats, curves: Floats, f
                 continue
             # What all classes share of a far outlier's log density would round the other features' evidence away.
             shared = _log_density(curves, f, 0, value)
-            if shared < -1e4:
+            if shared < far:
                 for c in range(classes):
                     shared = max(shared, _log_density(curves, f, c, value))
             else:

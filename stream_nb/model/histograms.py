@@ -1,0 +1,28 @@
+"""The sketches of numbers, laid out in order for the likelihoods that read them."""
+
+import numpy as np
+
+from stream_nb.arrays import Floats, Ints, inlined
+from stream_nb.model.counts import Counts, key_floats
+
+
+class Histograms:
+    """Feature f has the bins from `bounds[f]` up to `bounds[f + 1]`, in ascending order."""
+
+    def __init__(self, bins: Counts, classes: Ints) -> None:
+        order = bins.vocabulary.sorted_rows()
+        features, keys = bins.vocabulary.pairs[order].T
+        shifts = bins.shifts[features]
+        lowest, highest = key_floats(keys << shifts), key_floats(((keys + 1) << shifts) - 1)
+        self.bounds: Ints = np.append(0, np.cumsum(bins.distinct))
+        self.centres: Floats = (lowest + highest) / 2
+        self.widths: Floats = highest - lowest
+        self.weights: Floats = bins.by_term(order, classes)  # (bins, classes)
+
+
+@inlined
+def first_above(ascending: Floats, start: int, end: int, value: float) -> int:
+    while start < end:
+        middle = (start + end) // 2
+        start, end = (start, middle) if ascending[middle] > value else (middle + 1, end)
+    return start

@@ -1,0 +1,19 @@
+"""The likelihoods. To add one, write its module, and name it here and in the settings' kinds."""
+
+from collections.abc import Callable
+
+from stream_nb.model.likelihoods.binned import Binned
+from stream_nb.model.likelihoods.discrete import Bernoulli, Categorical, Complement, Multinomial
+from stream_nb.model.likelihoods.gaussian import Gaussian
+from stream_nb.model.likelihoods.kernel import Kernel
+from stream_nb.model.likelihoods.view import Likelihood, View
+
+LIKELIHOODS: dict[str, Callable[[View], Likelihood]] = {
+    "gaussian": Gaussian,
+    "kernel": Kernel,
+    "binned": Binned,
+    "categorical": Categorical,
+    "text": Multinomial,
+    "bernoulli": Bernoulli,
+    "complement": Complement,
+}

@@ -1,0 +1,63 @@
+"""A number as a category: which of a few intervals of about equal weight it falls in (Bouckaert 2004)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from stream_nb.arrays import Floats, Ints, kernel
+from stream_nb.model.histograms import first_above
+from stream_nb.model.likelihoods.view import Evidence, View
+from stream_nb.model.text import Documents
+
+FEWEST_INTERVALS, MOST_INTERVALS = 4, 40
+
+
+class Binned:
+    def __init__(self, view: View) -> None:
+        bins = view.histograms
+        self._bounds, self._ends, weights, totals = _intervals(bins.bounds, bins.centres, bins.weights, view.statistics.unit)
+        sizes = np.diff(self._bounds)
+        self._logs = view.log_shares(weights, np.repeat(totals, sizes, axis=0), np.repeat(sizes, sizes))
+
+    def evidence(self, features: Ints, values: Floats, documents: Documents) -> Iterator[Evidence]:
+        owners = np.flatnonzero(np.diff(self._bounds)[features])
+        yield Evidence(owners, self._logs[_locate(self._bounds, self._ends, features[owners], values[owners])])
+
+
+@kernel
+def _intervals(bounds: Ints, centres: Floats, weights: Floats, unit: float) -> tuple[Ints, Floats, Floats, Floats]:
+    """Each feature's range of intervals; their upper ends; their weights; and each feature's weight, by class."""
+    features, classes = len(bounds) - 1, weights.shape[1]
+    ranges, ends = np.zeros(features + 1, np.int64), np.zeros(len(centres))
+    merged, totals = np.zeros((min(len(centres), features * (MOST_INTERVALS + 1)), classes)), np.zeros((features, classes))
+    n = 0
+    for f in range(features):
+        total = 0.0
+        for b in range(bounds[f], bounds[f + 1]):
+            for c in range(classes):
+                totals[f, c] += weights[b, c]
+                total += weights[b, c]
+        wanted = min(max(np.sqrt(total * unit) / 1.5 + 0.5, FEWEST_INTERVALS), MOST_INTERVALS) // 1
+        below, current = 0.0, -1.0
+        for b in range(bounds[f], bounds[f + 1]):
+            weight = 0.0
+            for c in range(classes):
+                weight += weights[b, c]
+            interval = (wanted * (below + weight / 2) / total + 1e-9) // 1  # a bin goes where its middle falls
+            if interval != current:
+                if b > bounds[f]:
+                    ends[n - 1] = (centres[b - 1] + centres[b]) / 2
+                current, n = interval, n + 1
+            for c in range(classes):
+                merged[n - 1, c] += weights[b, c]
+            below += weight
+        ranges[f + 1] = n
+    return ranges, ends[:n], merged[:n], totals
+
+
+@kernel
+def _locate(ranges: Ints, ends: Floats, features: Ints, values: Floats) -> Ints:
+    found = np.empty(len(values), np.int64)
+    for i in range(len(values)):
+        found[i] = first_above(ends, ranges[features[i]], ranges[features[i] + 1] - 1, values[i])
+    return found

@@ -1,0 +1,106 @@
+"""A number's density as a sum of Gaussian kernels, one for each bin of its sketch (John and Langley 1995)."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from stream_nb.arrays import Floats, Ints, inlined, kernel
+from stream_nb.model.counts import float_keys, key_floats
+from stream_nb.model.likelihoods.view import Evidence, View
+from stream_nb.model.table import Table
+from stream_nb.model.text import Documents
+
+_REMEMBERED_VALUES = 1 << 21
+
+
+class Kernel:
+    """Once a sketch has bins, densities are worked out at their edges only, and interpolated."""
+
+    def __init__(self, view: View) -> None:
+        self._view, bins = view, view.histograms
+        self._totals, self._bandwidths = _bandwidths(bins.bounds, bins.centres, bins.weights, view.statistics.unit)
+        self._known = Table(len(view.classes))
+
+    def evidence(self, features: Ints, values: Floats, documents: Documents) -> Iterator[Evidence]:
+        owners = np.flatnonzero(self._bandwidths[features, 0] > 0)  # a constant feature is no evidence
+        features, values = features[owners], values[owners]
+        shifts = self._view.statistics.bins.shifts[features]
+        below = float_keys(values) >> shifts << shifts
+        above = below + np.where(shifts > 0, 1 << shifts, 0)
+        low, width = key_floats(below), key_floats(above) - key_floats(below)
+        share = np.divide(values - low, width, out=np.zeros(len(values)), where=width > 0)[:, None]
+        yield Evidence(owners, self._at(features, below) * (1 - share) + self._at(features, above) * share)
+
+    def _at(self, features: Ints, keys: Ints) -> Floats:
+        if self._known.values.size > _REMEMBERED_VALUES:
+            self._known = Table(len(self._view.classes))
+        known, bins, first = self._known, self._view.histograms, self._known.size
+        rows = known.rows(features, keys)
+        new = known.pairs[first : known.size]
+        _log_densities(
+            bins.bounds, bins.centres, bins.widths, bins.weights, self._totals, self._bandwidths, self._view.alpha,
+            new[:, 0].copy(), key_floats(new[:, 1]), known.values[first : known.size],
+        )  # fmt: skip
+        return known.values[rows]
+
+
+@inlined
+def _silverman(centres: Floats, weights: Floats, start: int, end: int, first: int, last: int, unit: float) -> float:
+    """Silverman's rule of thumb (1986, eq. 3.31), for the classes from `first` up to `last` together."""
+    total = mean = squares = 0.0
+    for b in range(start, end):
+        for c in range(first, last):
+            if weights[b, c] > 0:
+                step, share = centres[b] - mean, weights[b, c] / (total + weights[b, c])
+                mean, squares, total = mean + step * share, squares + step * step * share * total, total + weights[b, c]
+    below = lower = upper = 0.0
+    for b in range(start, end):
+        lower, upper = centres[b] if below < total / 4 else lower, centres[b] if below < total * 0.75 else upper
+        for c in range(first, last):
+            below += weights[b, c]
+    spread = math.sqrt(squares / total)
+    spread = min(spread, (upper - lower) / 1.34) if upper > lower else spread
+    width = 0.9 * spread * max(total * unit, 1.0) ** -0.2
+    return width if width > 1e-150 else 0.0  # type: ignore[no-any-return]
+
+
+@kernel
+def _bandwidths(bounds: Ints, centres: Floats, weights: Floats, unit: float) -> tuple[Floats, Floats]:
+    """Each (features, classes). A class without spread takes the width of all classes together."""
+    classes = weights.shape[1]
+    totals, widths = np.zeros((len(bounds) - 1, classes)), np.zeros((len(bounds) - 1, classes))
+    for f in range(len(bounds) - 1):
+        overall = _silverman(centres, weights, bounds[f], bounds[f + 1], 0, classes, unit)
+        for c in range(classes):
+            for b in range(bounds[f], bounds[f + 1]):
+                totals[f, c] += weights[b, c]
+            own = _silverman(centres, weights, bounds[f], bounds[f + 1], c, c + 1, unit)
+            widths[f, c] = own if own > 0 and overall > 0 else overall
+    return totals, widths
+
+
+@kernel
+def _log_densities(
+    bounds: Ints, centres: Floats, widths: Floats, weights: Floats, totals: Floats, bandwidths: Floats, alpha: float,
+    features: Ints, values: Floats, out: Floats,
+) -> None:  # fmt: skip
+    """Each class also gets `alpha` events' worth of the density over all classes, as categories do."""
+    for i in range(len(values)):
+        f, overall, everyone = features[i], -np.inf, 0.0
+        for c in range(out.shape[1]):
+            nearest, mass = 1e300, 0.0  # the sum is kept relative to its largest exponential
+            for b in range(bounds[f], bounds[f + 1]):
+                if weights[b, c] > 0:
+                    variance = bandwidths[f, c] ** 2 + widths[b] ** 2 / 4  # no narrower than its bin
+                    exponent = min((values[i] - centres[b]) ** 2 / (2 * variance), 1e300)
+                    if exponent < nearest:
+                        mass, nearest = mass * math.exp(exponent - nearest), exponent
+                    if exponent < nearest + 40:
+                        mass += weights[b, c] * math.exp(nearest - exponent) / math.sqrt(2 * math.pi * variance)
+            out[i, c] = np.log(mass) - nearest
+            overall, everyone = np.logaddexp(overall, out[i, c]), everyone + totals[f, c]
+        overall -= np.log(everyone)
+        for c in range(out.shape[1]):
+            mixed = np.logaddexp(out[i, c], np.log(alpha) + overall) - np.log(totals[f, c] + alpha)
+            out[i, c] = mixed if totals[f, c] > 0 else overall

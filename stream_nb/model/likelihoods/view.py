@@ -1,0 +1,77 @@
+"""What every likelihood is given, and what it gives back."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from stream_nb.arrays import Floats, Ints, kernel
+from stream_nb.model.histograms import Histograms
+from stream_nb.model.settings import ModelSettings
+from stream_nb.model.statistics import Statistics
+from stream_nb.model.text import Documents
+
+
+@dataclass
+class View:
+    """Statistics that no longer change, with the classes to score in their order. One may be unknown to them."""
+
+    statistics: Statistics
+    classes: Ints
+    settings: ModelSettings
+
+    @property
+    def alpha(self) -> float:
+        """In the units that the statistics are stored in."""
+        return self.settings.alpha / self.statistics.unit
+
+    @property
+    def pooled(self) -> bool:
+        return self.settings.smoothing == "pooled" and self.settings.scoring == "standard"
+
+    @cached_property
+    def histograms(self) -> Histograms:
+        return Histograms(self.statistics.bins, self.classes)
+
+    def log_shares(self, counts: Floats, totals: Floats, distinct: Ints) -> Floats:
+        """The smoothed log of counts over totals, both (values, classes), for values that each have `distinct` rivals.
+
+        Laplace gives each value a pseudo-count of alpha. Pooled smoothing hands out the same alpha x distinct by the
+        values' shares over all classes, so a small class is not drowned in pseudo-counts of words that nobody uses.
+        """
+        textbook = self.settings.scoring == "standard" or not self.alpha
+        return _log_shares(counts, totals, distinct, self.alpha, self.pooled, textbook)
+
+
+class Evidence(NamedTuple):
+    """Log likelihoods, (pieces, classes). A value may give no piece, or for a text one for each word."""
+
+    owners: Ints  # which of the values each piece belongs to
+    log_likelihoods: Floats
+    tokens: Ints | None = None  # for a word, its number among the documents' words
+
+
+class Likelihood(Protocol):
+    def evidence(self, features: Ints, values: Floats, documents: Documents) -> Iterable[Evidence]:
+        """Of values of known features. A symbol's value is its position in `documents`."""
+
+
+@kernel
+def _log_shares(counts: Floats, totals: Floats, distinct: Ints, alpha: float, pooled: bool, textbook: bool) -> Floats:
+    out = np.empty(counts.shape)
+    for i in range(len(counts)):
+        count = total = 0.0
+        for c in range(counts.shape[1]):
+            count, total = count + counts[i, c], total + totals[i, c]
+        share, strength = count / total, alpha * distinct[i]
+        pseudo_count = strength * share if pooled else alpha
+        for c in range(counts.shape[1]):
+            if not share > 0:
+                out[i, c] = 0.0
+            elif totals[i, c] == 0 and textbook:  # the class has never seen the feature
+                out[i, c] = np.log(share)
+            else:
+                out[i, c] = np.log((counts[i, c] + pseudo_count) / (totals[i, c] + strength))
+    return out
