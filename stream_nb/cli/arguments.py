@@ -2,6 +2,7 @@
 
 import math
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -31,6 +32,8 @@ def parser() -> ArgumentParser:
         member.add_argument("--drain", action="store_true", help="exit once what the input holds now is done and saved")
         member.add_argument("--instance-id", metavar="ID", help="this process's own lasting name, for a quick restart")
 
+    score.add_argument("--explain", action="store_true", help="add each feature's evidence to the predictions")
+
     feed = _command(commands, "feed", "feeding:feed", "send a file's rows as events")
     _file(feed)
     feed.add_argument("--unlabelled", action="store_true", help="send them to be scored, without their labels")
@@ -42,10 +45,43 @@ def parser() -> ArgumentParser:
     tail.add_argument("--drain", action="store_true", help="print what the topic holds now, and exit")
     tail.add_argument("--dead-letters", action="store_true", help="print dead letters instead")
 
-    _json(_command(commands, "model", "model:show", "show the current model"))
+    _model_commands(commands)
     _json(_command(commands, "status", "status:show", "show lag, rates, model age and dead letters"))
     _json(_command(commands, "validate", "validation:run", "compare the model with river's and with a batch refit"))
+    _offline_commands(commands)
     return root
+
+
+def _model_commands(commands: Any) -> None:
+    """A subcommand repeats the flags of `model`, so that they work on either side of its name."""
+    model = _command(commands, "model", "model:show", "show the current model, or export it")
+    actions = model.add_subparsers(metavar="[COMMAND]", prog=model.prog)
+    export = _command(actions, "export", "model:export", "write the current model to a file")
+    _output(export)
+    for command in (model, export):
+        _model_file(command, "a model file, in place of the model on Kafka")
+        _json(command)
+
+
+def _offline_commands(commands: Any) -> None:
+    evaluate = _command(commands, "evaluate", "evaluation:run", "measure the model on a labelled file", kafka=False)
+    _file(evaluate)
+    method = evaluate.add_mutually_exclusive_group()
+    method.add_argument("--label-delay", type=_at_least(0), metavar="N", help="learn each label N events late")
+    method.add_argument("--folds", type=_at_least(2), metavar="K", help="cross-validate, in place of test-then-train")
+    evaluate.add_argument("--seed", type=_at_least(0), metavar="N", help="for shuffling into folds (default: 0)")
+    evaluate.add_argument("--positive", metavar="LABEL", help="which of two classes to rank (default: the rarer)")
+    _json(evaluate)
+
+    fit = _command(commands, "fit", "fitting:fit", "learn a file, and write the model to another", kafka=False)
+    _file(fit)
+    _output(fit)
+    _json(fit)
+
+    predict = _command(commands, "predict", "fitting:predict", "print a file's predictions as JSON lines", kafka=False)
+    _file(predict)
+    _model_file(predict, "as written by fit or model export", required=True)
+    predict.add_argument("--explain", action="store_true", help="add the prior and each feature's evidence")
 
 
 def _command(commands: Any, name: str, run: str, job: str, kafka: bool = True) -> ArgumentParser:
@@ -100,6 +136,14 @@ def _file(command: ArgumentParser) -> None:
     command.add_argument("--decimal", choices=[".", ","], metavar="MARK", help=". or , if the file leaves it in doubt")
 
 
+def _model_file(command: ArgumentParser, meaning: str, required: bool = False) -> None:
+    command.add_argument("--model", type=Path, dest="model_file", metavar="MODEL", required=required, help=meaning)
+
+
+def _output(command: ArgumentParser) -> None:
+    command.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL", help="the file to write")
+
+
 def _json(command: ArgumentParser) -> None:
     command.add_argument("--json", action="store_true", dest="as_json", help="print one JSON object")
 
@@ -111,6 +155,15 @@ def _positive(text: str) -> float:
     except ValueError:
         pass
     raise ArgumentTypeError(f"{text!r} is not a number above 0")
+
+
+def _at_least(least: int) -> Callable[[str], int]:
+    def whole_number(text: str) -> int:
+        if not (text.isdecimal() and int(text) >= least):
+            raise ArgumentTypeError(f"{text!r} is not a whole number of {least} or more")
+        return int(text)
+
+    return whole_number
 
 
 def _port(text: str) -> int:

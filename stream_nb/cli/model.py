@@ -1,23 +1,62 @@
-"""The `model` command."""
+"""The `model` command and its subcommands."""
 
 import math
+from pathlib import Path
 from typing import Any
 
-from stream_nb.cli.output import print_json, print_table
-from stream_nb.service import Service
+from stream_nb.cli.output import plain, print_json, print_table
+from stream_nb.model.naive_bayes import NaiveBayes
+from stream_nb.offline.model_file import load, save, version
 from stream_nb.settings import Settings
 
+_WIDEST_TABLE = 6  # classes side by side
+_WORDS = 10
 
-def show(settings: Settings, as_json: bool = False) -> None:
-    published = Service(settings).published()
-    summary = published.model.summary()
+
+def show(settings: Settings, model_file: Path | None = None, as_json: bool = False) -> None:
+    model, model_version = _chosen(settings, model_file)
+    summary = model.summary()
     if as_json:
-        print_json({"model_version": published.version, **summary})
+        print_json({"model_version": model_version, **summary})
         return
-    priors = published.model.classifier.priors.tolist()
+    priors, features = model.classifier.priors.tolist(), summary["features"]
     classes = [(*entry, prior) for entry, prior in zip(summary["classes"].items(), priors, strict=True)]
-    print_table(f"Model {settings.name}, version {published.version:,}", ["class", "weight", "prior"], classes)
-    _print_numbers(summary["features"])
+    print_table(
+        f"Model {model_file or settings.name}, version {model_version:,}", ["class", "weight", "prior"], classes
+    )
+    print_table("Features", ["feature", "scored as"], [(name, each.get("kind")) for name, each in features.items()])
+    _print_numbers(features)
+    for name, feature in features.items():
+        if feature.get("kind") == "identifier":
+            continue
+        if "text" in feature:
+            _print_words(name, feature["text"])
+        if "categorical" in feature:
+            _print_categories(name, feature["categorical"], list(summary["classes"]))
+
+
+def export(settings: Settings, output: Path, model_file: Path | None = None, as_json: bool = False) -> None:
+    write(*_chosen(settings, model_file), output, as_json)
+
+
+def write(model: NaiveBayes, model_version: int, output: Path, as_json: bool) -> None:
+    save(model, output)
+    classes, features = len(model.statistics.classes), len(model.statistics.features)
+    if as_json:
+        print_json({"file": str(output), "model_version": model_version, "classes": classes, "features": features})
+    else:
+        print(f"Wrote {plain(output)}: version {model_version:,}, {classes:,} classes, {features:,} features.")
+
+
+def _chosen(settings: Settings, model_file: Path | None) -> tuple[NaiveBayes, int]:
+    """The model and its version."""
+    if model_file:
+        model = load(model_file, settings.model)
+        return model, version(model)
+    from stream_nb.service import Service  # commands on files do not wait for the Kafka client to load
+
+    published = Service(settings).published()
+    return published.model, published.version
 
 
 def _print_numbers(features: dict[str, Any]) -> None:
@@ -28,3 +67,30 @@ def _print_numbers(features: dict[str, Any]) -> None:
     ]
     if rows:
         print_table("Numbers", ["feature", "class", "count", "mean", "deviation"], rows)
+
+
+def _print_categories(name: str, categories: dict[str, Any], labels: list[Any]) -> None:
+    values, distinct = categories["values"], categories["distinct"]
+    title = f"{name}: {f'the commonest {len(values)} of ' if len(values) < distinct else ''}{distinct:,} values"
+    if len(labels) <= _WIDEST_TABLE:
+        rows = [(value, *(_frequency(cells.get(label)) for label in labels)) for value, cells in values.items()]
+        print_table(f"{title}, count (likelihood)", ["value", *map(str, labels)], rows)
+        return
+    rows = [
+        (None if i else value, label, cells[label]["count"], cells[label]["likelihood"])
+        for value, cells in values.items()
+        for i, label in enumerate(label for label in cells if cells[label]["count"])
+    ]
+    print_table(title, ["value", "class", "count", "likelihood"], rows)
+
+
+def _frequency(cell: dict[str, float] | None) -> str:
+    return f"{round(cell['count'], 2):,.12g} ({cell['likelihood']:.4g})" if cell else "0"
+
+
+def _print_words(name: str, text: dict[str, Any]) -> None:
+    rows = [
+        (label, ", ".join(f"{word} {log_odds:+.1f}" for word, log_odds in words[:_WORDS]))
+        for label, words in text["words"].items()
+    ]
+    print_table(f"{name}: the most telling of {text['distinct']:,} words", ["class", "words and their log-odds"], rows)

@@ -1,0 +1,92 @@
+"""The `evaluate` command."""
+
+from contextlib import closing
+from dataclasses import asdict
+from typing import Any
+
+from stream_nb.cli.output import print_json, print_table, progress_bar
+from stream_nb.cli.reading import BadRows, read_with_progress
+from stream_nb.files import Layout
+from stream_nb.offline.evaluate import cross_validated, prequential
+from stream_nb.offline.events import labelled
+from stream_nb.offline.layouts import as_declared
+from stream_nb.offline.results import Binary, Evaluation
+from stream_nb.settings import Settings
+
+_WIDEST_MATRIX = 10
+_MISTAKES = 20
+_BASELINES = {"majority": "the majority class", "repeat_last": "repeating the last label"}
+
+
+def run(
+    settings: Settings,
+    file: str,
+    label_delay: int = 0,
+    folds: int | None = None,
+    seed: int = 0,
+    positive: str | None = None,
+    as_json: bool = False,
+    **layout: Any,
+) -> None:
+    bad, typed = BadRows(), as_declared(Layout(**layout), settings.model)
+    with closing(read_with_progress(file, typed, "Reading" if folds else "Evaluating")) as chunks:
+        batches = labelled(chunks, settings, bad)
+        if folds:
+            everything = list(batches)
+            with progress_bar("Evaluating") as show:
+                result = cross_validated(everything, settings.model, folds, seed, positive, show)
+        else:
+            result = prequential(batches, settings.model, label_delay, positive)
+    if as_json:
+        print_json({**asdict(result), "bad_rows": bad.count})
+    else:
+        _print(result)
+    bad.require_none()
+
+
+def _print(result: Evaluation) -> None:
+    figures = [
+        ("accuracy", f"{result.accuracy:.2%}"),
+        *((f"  of {_BASELINES[name]}", f"{accuracy:.2%}") for name, accuracy in result.baselines.items()),
+        ("macro F1", f"{result.macro_f1:.4f}"),
+        ("macro recall", f"{result.macro_recall:.4f}"),
+        ("log loss, nats", f"{result.log_loss:.4f}"),
+        ("events given no label", f"{result.undecided:,}"),
+    ]
+    if binary := result.binary:
+        figures.append(("ROC AUC", f"{binary.roc_auc:.4f}"))
+        figures.append((f"average precision of {binary.positive}", f"{binary.average_precision:.4f}"))
+    print_table(f"{result.events:,} events, {result.method}", ["measure", "value"], figures)
+    print_table(
+        "Classes",
+        ["class", "events", "precision", "recall", "F1"],
+        [(label, c.events, *_fixed(c.precision, c.recall, c.f1)) for label, c in result.classes.items()],
+    )
+    _print_confusion(result.confusion)
+    if binary:
+        _print_thresholds(binary)
+
+
+def _print_confusion(confusion: dict[str, dict[str, int]]) -> None:
+    if len(confusion) <= _WIDEST_MATRIX:
+        rows = [(truth, *(guesses.get(label, 0) for label in confusion)) for truth, guesses in confusion.items()]
+        print_table("Confusion: true classes down, predicted across", ["", *confusion], rows)
+        return
+    mistakes = [(truth, guess, n) for truth, row in confusion.items() for guess, n in row.items() if guess != truth]
+    mistakes.sort(key=lambda mistake: -mistake[2])
+    print_table("The commonest mistakes (--json has all)", ["true", "predicted", "events"], mistakes[:_MISTAKES])
+
+
+def _print_thresholds(binary: Binary) -> None:
+    print_table(
+        f"Flagging {binary.positive} once its posterior reaches a threshold",
+        ["threshold", "flagged", "precision", "recall", "F1", "false positive rate"],
+        [
+            (t.threshold, t.flagged, *_fixed(t.precision, t.recall, t.f1, t.false_positive_rate))
+            for t in binary.thresholds
+        ],
+    )
+
+
+def _fixed(*shares: float) -> list[str]:
+    return [f"{share:.4f}" for share in shares]

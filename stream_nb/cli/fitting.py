@@ -1,0 +1,39 @@
+"""The `fit` and `predict` commands."""
+
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from stream_nb.cli.model import write
+from stream_nb.cli.reading import BadRows, read_with_progress
+from stream_nb.errors import Refusal
+from stream_nb.files import Layout
+from stream_nb.offline import events
+from stream_nb.offline.layouts import as_declared, as_learned
+from stream_nb.offline.model_file import load, version
+from stream_nb.offline.predict import predictions
+from stream_nb.settings import Settings
+
+
+def fit(settings: Settings, file: str, output: Path, as_json: bool = False, **layout: Any) -> None:
+    if output.resolve() == Path(file).resolve():
+        raise Refusal(f"the model would replace its own data, {file}: give -o another name")
+    if not output.parent.is_dir():  # better said before the work than after
+        raise Refusal(f"cannot write {output}: there is no folder {output.parent}")
+    bad = BadRows()
+    with closing(read_with_progress(file, as_declared(Layout(**layout), settings.model), "Learning")) as chunks:
+        model = events.fit(events.labelled(chunks, settings, bad), settings.model)
+    write(model, version(model), output, as_json)
+    bad.require_none()
+
+
+def predict(settings: Settings, file: str, model_file: Path, **layout: Any) -> None:
+    model, bad = load(model_file, settings.model), BadRows()
+    typed = as_learned(Layout(labelled=False, **layout), model)
+    # On one terminal, a progress bar would be drawn over the predictions.
+    with closing(read_with_progress(file, typed, None if sys.stdout.isatty() else "Predicting")) as chunks:
+        for lines in predictions(model, chunks, settings.explain, bad):
+            sys.stdout.buffer.write(lines)
+            sys.stdout.buffer.flush()
+    bad.require_none()

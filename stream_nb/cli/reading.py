@@ -1,0 +1,46 @@
+"""What the commands that read a file share: progress, and the report of bad rows."""
+
+import sys
+from collections.abc import Generator
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+
+from stream_nb.cli.output import plain, progress_bar
+from stream_nb.errors import Refusal
+from stream_nb.files import BadRow, Chunk, Layout, read_events
+
+_ROWS_PER_STEP = 1024
+
+
+class BadRows:
+    """Lists them on standard error as they come."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    def __call__(self, rows: list[BadRow]) -> None:
+        self.count += len(rows)
+        for row in rows:
+            print(f"line {row.line}: {plain(row.reason)}", file=sys.stderr)
+
+    def require_none(self) -> None:
+        if self.count:
+            raise Refusal(f"{self.count:,} bad rows were left out, and the rest were used: mend the lines above")
+
+
+def size_of(file: str) -> int | None:
+    return Path(file).stat().st_size if Path(file).is_file() else None
+
+
+def read_with_progress(file: str, layout: Layout, doing: str | None) -> Generator[Chunk]:
+    """In small steps, since one of the reader's chunks can take seconds, and its posteriors much memory."""
+    with progress_bar(doing) if doing else nullcontext(lambda done, total: None) as show:
+        size, done = size_of(file), 0
+        for chunk in read_events(file, layout):
+            count = max(len(chunk.events), 1)
+            for first in range(0, count, _ROWS_PER_STEP):
+                show(done + (chunk.bytes_read - done) * first // count, size)
+                rows = slice(first, first + _ROWS_PER_STEP)
+                yield replace(chunk, events=chunk.events[rows], lines=chunk.lines[rows], bad=[] if first else chunk.bad)
+            done = chunk.bytes_read

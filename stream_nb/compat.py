@@ -1,0 +1,154 @@
+"""NaiveBayes as a river classifier and as a scikit-learn estimator, for those libraries' pipelines."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from functools import cached_property
+from typing import Any, Self
+
+import narwhals as nw
+import numpy as np
+from numpy.typing import NDArray
+from river import base
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets, unique_labels
+from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
+
+from stream_nb.arrays import Floats
+from stream_nb.model.naive_bayes import NaiveBayes
+from stream_nb.model.settings import ModelSettings
+
+__all__ = ["RiverClassifier", "SklearnClassifier"]
+
+
+class _Parameters:
+    """The model's settings, spelled out because both libraries clone an estimator from its signature."""
+
+    def __init__(
+        self,
+        priors: str | Mapping[Any, float] = "empirical",
+        scoring: str = "standard",
+        numeric: str = "gaussian",
+        features: Mapping[str, str] | None = None,
+        alpha: float = 1.0,
+        smoothing: str = "pooled",
+        thresholds: Mapping[Any, float] | None = None,
+        min_confidence: float | None = None,
+    ) -> None:
+        self.priors = priors
+        self.scoring = scoring
+        self.numeric = numeric
+        self.features = features
+        self.alpha = alpha
+        self.smoothing = smoothing
+        self.thresholds = thresholds
+        self.min_confidence = min_confidence
+
+    def _new_model(self) -> NaiveBayes:
+        given = {field.name: getattr(self, field.name, None) for field in fields(ModelSettings)}
+        return NaiveBayes(**{name: value for name, value in given.items() if value is not None})
+
+
+class RiverClassifier(_Parameters, base.Classifier):
+    """Takes the settings of NaiveBayes, and keeps one as `model`.
+
+    >>> from river import compose
+    >>> pipeline = compose.Discard("id") | RiverClassifier(features={"note": "text"})
+    >>> pipeline.learn_one({"id": 1, "note": "win a prize"}, "spam")
+    >>> pipeline.learn_one({"id": 2, "note": "lunch at noon"}, "ham")
+    >>> pipeline.predict_one({"id": 3, "note": "a prize!"})
+    'spam'
+    """
+
+    @cached_property
+    def model(self) -> NaiveBayes:
+        return self._new_model()
+
+    @property
+    def _multiclass(self) -> bool:
+        return True
+
+    def learn_one(self, x: dict[Any, Any], y: Any, w: float = 1.0) -> None:
+        self.model.learn_one(x, y, w)
+
+    def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
+        return self.model.predict_proba_one(x)
+
+    def predict_one(self, x: dict[Any, Any], **kwargs: Any) -> Any:
+        return self.model.predict_one(x)
+
+    def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
+        self.model.learn_many(X, y, w)
+
+    def predict_proba_many(self, X: Any) -> Any:
+        return self.model.predict_proba_many(X)
+
+    def predict_many(self, X: Any) -> Any:
+        """A series from the library that X is from."""
+        frame, labels = nw.from_native(X, eager_only=True), self.model.predict_many(X).tolist()
+        if frame.implementation.is_pandas_like():
+            return nw.get_native_namespace(frame).Series(labels, index=X.index)
+        return nw.new_series("", labels, backend=frame.implementation).to_native()
+
+
+class SklearnClassifier(_Parameters, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Takes the settings of NaiveBayes, and once fitted keeps one as `model_`. X may hold strings and NaN.
+
+    >>> SklearnClassifier().fit([[1.3, "red"], [1.5, "red"], [4.4, "blue"]], [0, 0, 1]).predict([[4.1, "blue"]])
+    array([1])
+    """
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self.__dict__.pop("model_", None)
+        self.partial_fit(X, y, sample_weight=sample_weight)
+        if not self.model_.classes:
+            raise ValueError("every sample weight is zero, so there is nothing to learn")
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """`classes` is optional, as new classes may turn up at any time."""
+        first = not hasattr(self, "model_")
+        table = self._table(X, reset=first)
+        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+        check_classification_targets(y)
+        check_consistent_length(table, y)
+        known = [labels for labels in (classes, None if first else self.classes_) if labels is not None]
+        model, labels = self._new_model() if first else self.model_, unique_labels(y, *known)
+        model.learn_many(table, y, None if sample_weight is None else np.asarray(sample_weight))
+        self.model_: NaiveBayes = model
+        self.classes_: NDArray[Any] = labels
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """None where `min_confidence` is not reached."""
+        check_is_fitted(self, "model_")
+        labels = self.model_.predict_many(self._table(X))
+        return labels if None in labels.tolist() else labels.astype(self.classes_.dtype)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """(rows, `classes_`). A class that has been named but not yet learned gets 0."""
+        check_is_fitted(self, "model_")
+        learned = np.asarray(self.model_.predict_proba_many(self._table(X)))
+        posteriors = np.zeros((len(learned), len(self.classes_)))
+        posteriors[:, np.searchsorted(self.classes_, self.model_.classes)] = learned
+        return posteriors
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def _table(self, X: Any, reset: bool = False) -> Any:
+        """Columns go by position, as everywhere in scikit-learn, under the names that they had when fitted."""
+        if nw.dependencies.is_into_dataframe(X) and (reset or hasattr(self, "feature_names_in_")):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            return X
+        # numpy would turn the numbers of a mixed list into strings.
+        mixed = isinstance(X, list) and np.asarray(X).dtype.kind == "U"
+        matrix = validate_data(self, X, reset=reset, dtype=object if mixed else None, ensure_all_finite="allow-nan")
+        if hasattr(self, "feature_names_in_"):
+            return [dict(zip(self.feature_names_in_, row, strict=True)) for row in matrix.tolist()]
+        return matrix

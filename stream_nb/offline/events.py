@@ -1,0 +1,60 @@
+"""A file's rows as batches for the model, by way of the service's own decoder."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, dataclass
+from typing import Self
+
+from stream_nb.arrays import Floats, Ints
+from stream_nb.codec.decode import Decoded, Decoder
+from stream_nb.errors import Refusal
+from stream_nb.files import BadRow, Chunk
+from stream_nb.model.batch import Batch
+from stream_nb.model.naive_bayes import NaiveBayes
+from stream_nb.model.settings import ModelSettings
+from stream_nb.settings import Settings
+
+Reject = Callable[[list[BadRow]], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Labelled:
+    features: Batch
+    labels: list[str]
+    weights: Floats
+    times_ms: Floats
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, rows: slice | Ints) -> Self:
+        labels = self.labels[rows] if isinstance(rows, slice) else [self.labels[row] for row in rows.tolist()]
+        return type(self)(self.features[rows], labels, self.weights[rows], self.times_ms[rows])
+
+
+def labelled(chunks: Iterable[Chunk], settings: Settings, bad: Reject) -> Iterator[Labelled]:
+    decoder = Decoder(True, ["label", "weight", "timestamp"], settings.model)
+    classes: set[str] = set()
+    for events, _ in decoded(chunks, decoder, bad):
+        classes.update(labels := events.labels())
+        if len(classes) > settings.max_classes:
+            raise Refusal(f"there are over {settings.max_classes:,} classes: check --label, or raise max_classes")
+        yield Labelled(events.features, labels, events.weights(), events.times_ms())
+    if not classes:
+        raise Refusal("no row could be used: mend the lines above")
+
+
+def decoded(chunks: Iterable[Chunk], decoder: Decoder, bad: Reject) -> Iterator[tuple[Decoded, Ints]]:
+    """Valid events, with the line of each."""
+    for chunk in chunks:
+        bad(chunk.bad)
+        events = decoder.decode(chunk.events.values)
+        bad([BadRow(int(chunk.lines[row]), events.rejections[row].reason) for row in sorted(events.rejections)])
+        if len(events.rows):
+            yield events, chunk.lines[events.rows]
+
+
+def fit(batches: Iterable[Labelled], settings: ModelSettings) -> NaiveBayes:
+    model = NaiveBayes(**asdict(settings))
+    for batch in batches:
+        model.learn_batch(batch.features, batch.labels, batch.weights, batch.times_ms)
+    return model

@@ -1,0 +1,51 @@
+"""A model in a file."""
+
+import os
+import secrets
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from stream_nb.errors import Refusal
+from stream_nb.model.naive_bayes import NaiveBayes
+from stream_nb.model.settings import ModelSettings
+
+
+def save(model: NaiveBayes, path: Path) -> None:
+    """Whoever reads the file meets the old model or the new one, even after a crash."""
+    target = path.resolve()
+    draft = target.parent / f".{secrets.token_hex(8)}.part"
+    try:
+        if target.exists() and not target.is_file():
+            raise Refusal(f"cannot write {path}: it is not a regular file; give -o a file's name")
+        with draft.open("xb") as file:
+            try:
+                file.write(model.to_bytes())
+                file.flush()
+                os.fsync(file.fileno())
+                draft.replace(target)
+            finally:
+                draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise Refusal(f"cannot write {path}: {error.strerror}") from None
+
+
+def load(path: Path, configured: ModelSettings) -> NaiveBayes:
+    """The file's settings stand, except those that are configured to something other than their default."""
+    try:
+        model = NaiveBayes.from_bytes(path.read_bytes())
+    except OSError as error:
+        raise Refusal(f"cannot read {path}: {error.strerror}") from None
+    except ValueError as error:
+        raise Refusal(f"{path}: {error}; `stream-nb fit` and `stream-nb model export` write models") from None
+    defaults = asdict(ModelSettings())
+    settings = replace(model.settings, **{name: v for name, v in asdict(configured).items() if v != defaults[name]})
+    learned, wanted = model.settings.shape(), settings.shape()
+    if learned != wanted:
+        names = " and ".join(name for name in learned | wanted if learned.get(name) != wanted.get(name))
+        raise Refusal(f"{path} was learned with another setting of {names}: remove it from the config, or fit again")
+    return NaiveBayes.of(model.statistics, settings)
+
+
+def version(model: NaiveBayes) -> int:
+    """A file has no offsets, so the weight that it has learned measures its progress."""
+    return round(min(float(model.statistics.weights.sum()) * model.statistics.unit, 2.0**53))

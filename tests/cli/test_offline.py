@@ -1,0 +1,177 @@
+"""`evaluate`, `fit`, `predict` and `model` on files."""
+
+import json
+import math
+from collections import Counter
+
+import numpy as np
+import pytest
+from sklearn import metrics
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.naive_bayes import GaussianNB
+
+from stream_nb import NaiveBayes
+from stream_nb.offline.evaluate import deal
+from tests.support.commands import cli
+
+MAIL = """id,room,urgent,size,note,label
+m1,12,True,1,win cash now,spam
+m2,12,True,2,win a prize,spam
+m3,b7,False,7,lunch at noon,ham
+m4,c9,False,9,see you at lunch,ham
+"""
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(name, text):
+        (tmp_path / name).write_text(text)
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
+def stream(file):
+    random = np.random.default_rng(0)
+    y = np.where(random.random(150) < 0.3, "yes", "no").tolist()
+    x = (random.normal(size=150) + np.equal(y, "yes")).tolist()
+    return file("stream.csv", "x,label\n" + "".join(f"{a},{b}\n" for a, b in zip(x, y, strict=True))), x, y
+
+
+@pytest.fixture
+def config(file):
+    return ["--config", file("mail.toml", '[model.features]\nnote = "text"')]
+
+
+@pytest.fixture
+def fitted(file, config, tmp_path):
+    assert cli("fit", file("mail.csv", MAIL), "-o", tmp_path / "model", *config, "--json").json["classes"] == 2
+    return tmp_path / "model"
+
+
+def lines(result):
+    assert result.code == 0, result.err
+    return [json.loads(line) for line in result.out.splitlines()]
+
+
+@pytest.mark.parametrize("delay", [0, 7])
+def test_test_then_train_is_the_plain_loop(stream, delay):
+    path, x, y = stream
+    model, guesses, posteriors = NaiveBayes(), [], []
+    for i in range(len(y)):
+        guesses.append(model.predict_one({"x": x[i]}))
+        posteriors.append(model.predict_proba_one({"x": x[i]}))
+        if i >= delay:
+            model.learn_one({"x": x[i - delay]}, y[i - delay])
+    result = cli("evaluate", path, "--label-delay", delay, "--json").json
+    assert (result["events"], result["undecided"]) == (150, delay + 1)
+    assert result["accuracy"] == pytest.approx(np.mean(np.array(guesses) == y))
+    losses = [-math.log(max(p.get(truth, 0), 1e-15)) for p, truth in zip(posteriors, y, strict=True)]
+    assert result["log_loss"] == pytest.approx(np.mean(losses))
+    roc_auc = metrics.roc_auc_score(y, [p.get("yes", 0) for p in posteriors])
+    assert result["binary"]["roc_auc"] == pytest.approx(roc_auc)
+    known = [(y[: i - delay], y[i]) for i in range(delay + 1, len(y))]
+    assert result["baselines"] == {
+        "majority": sum(max(["no", "yes"], key=past.count) == truth for past, truth in known) / 150,
+        "repeat_last": sum(past[-1] == truth for past, truth in known) / 150,
+    }
+
+
+def test_folds_give_what_scikit_learn_gives_on_them(stream):
+    path, x, y = stream
+    folds = deal(y, 5, np.random.default_rng(3))
+    assert np.ptp(list(Counter(folds[np.equal(y, "yes")]).values())) <= 1
+    theirs = cross_val_predict(GaussianNB(), np.c_[x], y, cv=PredefinedSplit(folds), method="predict_proba")
+    result = cli("evaluate", path, "--folds", 5, "--seed", 3, "--json").json
+    assert result["log_loss"] == pytest.approx(metrics.log_loss(y, theirs))
+    assert result["baselines"] == {"majority": y.count("no") / 150}
+    assert cli("evaluate", path, "--folds", 5, "--json").json["log_loss"] != pytest.approx(result["log_loss"])
+
+
+def test_the_tables(stream, file):
+    shown = cli("evaluate", stream[0]).out
+    assert f"{cli('evaluate', stream[0], '--json').json['accuracy']:.2%}" in shown
+    assert all(part in shown for part in ("Confusion", "ROC AUC", "Flagging yes", "repeating the last label"))
+    many = file("many.csv", "x,label\n" + "".join(f"v{i % 12},c{i % 12}\n" for i in range(36)))
+    assert "commonest mistakes" in cli("evaluate", many).out
+    assert cli("fit", many, "-o", many.with_suffix("")).code == 0
+    assert ["v11", "c11", "3"] in [
+        row.split()[:3] for row in cli("model", "--model", many.with_suffix("")).out.splitlines()
+    ]
+
+
+def test_bad_rows_are_listed_and_the_rest_are_used(file):
+    result = cli("evaluate", file("rows.csv", "x,label\n1,a\n2,\n3,b\n"), "--json")
+    assert result.err.startswith("line 3: ")
+    assert "1 bad row" in result.failure
+    assert json.loads(result.out)["events"] == 2
+
+
+def test_a_second_file_is_typed_as_the_first_was(fitted, file):
+    new = file("new.csv", "room,urgent,size,note\n12,TRUE,5,cash\n")
+    [prediction] = lines(cli("predict", new, "--model", fitted))
+    model = NaiveBayes.from_bytes(fitted.read_bytes())
+    expected = model.predict_proba_one({"room": "12", "urgent": True, "size": 5, "note": "cash"})
+    assert prediction.pop("posteriors") == pytest.approx(expected)
+    assert prediction == {"id": 2, "label": max(expected, key=expected.get), "model_version": 4}
+    assert "cash" in json.dumps(lines(cli("predict", new, "--model", fitted, "--explain"))[0]["explanation"])
+
+
+def test_the_config_may_change_the_scoring_but_not_the_statistics(fitted, file):
+    predict = ["predict", file("new.csv", "id,note\nn1,hello\n"), "--model", fitted, "--config"]
+    [prediction] = lines(cli(*predict, file("a.toml", "[model]\npriors = {ham = 0.2}\nmin_confidence = 0.9")))
+    assert (prediction["id"], prediction["label"]) == ("n1", None)
+    assert prediction["posteriors"] == pytest.approx({"ham": 0.2, "spam": 0.8})
+    assert "fit again" in cli(*predict, file("b.toml", '[model.features]\nsize = "kernel"')).failure
+
+
+def test_features_that_the_file_lacks_are_pointed_out(fitted, file):
+    assert "lacks 3 of the model's features" in cli("predict", file("a.csv", "size\n1\n"), "--model", fitted).err
+    assert cli("predict", file("b.csv", MAIL), "--model", fitted).err == ""
+
+
+def test_every_kind_is_shown(fitted):
+    shown = cli("model", "--model", fitted).out
+    assert all(part in shown for part in ("deviation", "room: 3 values", "2 (0.", "win +", "lunch +"))
+
+
+def test_a_failed_write_leaves_the_old_model(fitted, stream, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    before, listing = fitted.read_bytes(), set(fitted.parent.iterdir())
+    monkeypatch.setattr("os.fsync", full)
+    assert "No space" in cli("fit", stream[0], "-o", fitted).failure
+    assert (fitted.read_bytes(), set(fitted.parent.iterdir())) == (before, listing)
+
+
+def test_export_gives_the_live_model_with_flags_on_either_side(file, flags, tmp_path):
+    config = ["--config", file("rooms.toml", '[model.features]\nroom = "categorical"')]
+    assert cli("feed", file("rooms.csv", "room,label\n1,a\n2,b\n"), *flags, *config).code == 0
+    assert cli("learn", "--drain", *flags, *config).code == 0
+    assert cli("model", *flags[:2], "export", "-o", tmp_path / "live", *flags[2:], *config).code == 0
+    exported = cli("model", "--model", tmp_path / "live", "--json").json
+    assert exported == cli("model", "--json", *flags, *config).json
+    assert set(exported["features"]["room"]["categorical"]["values"]) == {"1", "2"}
+
+
+@pytest.mark.parametrize(
+    ("command", "advice"),
+    [
+        ("evaluate mail.csv --folds 1", "2 or more"),
+        ("evaluate mail.csv --folds 5", "lower --folds"),
+        ("evaluate mail.csv --folds 2 --label-delay 1", "not allowed"),
+        ("evaluate mail.csv --positive eggs", "'spam'"),
+        ("evaluate mail.csv --label size --config few.toml", "check --label"),
+        ("fit mail.csv -o mail.csv", "its own data"),
+        ("fit mail.csv -o absent/model", "no folder"),
+        ("fit mail.csv -o .", "not a regular file"),
+        ("predict mail.csv --model absent", "cannot read"),
+        ("predict mail.csv --model mail.csv", "cannot open the model"),
+    ],
+)
+def test_refusals(command, advice, file, monkeypatch):
+    monkeypatch.chdir(file("mail.csv", MAIL).parent)
+    file("few.toml", "max_classes = 3")
+    assert advice in cli(*command.split()).failure
