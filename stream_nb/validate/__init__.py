@@ -22,8 +22,12 @@ def validate(
     report = Report(published.version, [Check("snapshots", "checksums", "failed", text) for text in ledger.damage()])
     if not published.shards and not report.checks:
         raise Refusal(f"{settings.model_topic} holds no model yet: run `stream-nb learn`")
-    if missing := gaps(transport, settings.labelled_topic, published.shards):
-        report.checks += [Check("history", settings.labelled_topic, "not compared", text) for text in missing]
+    topic, model = settings.labelled_topic, published.model
+    if getattr(model.settings, "half_life_events", None):
+        obstacles = ["a half-life in events depends on the order across partitions, which is only approximate"]
     else:
-        compare(published.model, replay(transport, settings.labelled_topic, published.shards, on_progress), report)
+        obstacles = gaps(transport, topic, published.shards)
+    report.checks += [Check("history", topic, "not compared", text) for text in obstacles]
+    if not obstacles:
+        compare(model, replay(transport, topic, published.shards, model.settings, on_progress), report)
     return report

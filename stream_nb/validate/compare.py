@@ -1,8 +1,9 @@
-"""The comparisons, and their tolerances."""
+"""The comparisons in their order, and those of the Gaussians."""
 
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,13 @@ from stream_nb.model.batch import Batch
 from stream_nb.model.naive_bayes import NaiveBayes
 from stream_nb.model.settings import ModelSettings, Scoring
 from stream_nb.model.statistics import Statistics
+from stream_nb.validate.discrete import compare_discrete
 from stream_nb.validate.history import History
 from stream_nb.validate.references import REFERENCES, Curves, Reference
 from stream_nb.validate.report import Check, Difference, Outcome, Report
+from stream_nb.validate.tallies import compare_counts
+from stream_nb.validate.tolerances import FADED, FORGOTTEN, POSTERIORS, RELATIVE, Pair, count_pairs, verdict
 
-RELATIVE = 1e-9
-POSTERIORS = 1e-6
 _ROUNDING = 256 * sys.float_info.epsilon  # of a running mean, relative to its size
 _NAMED_FEATURES = 5
 
@@ -27,60 +29,75 @@ def compare(model: NaiveBayes, history: History, report: Report) -> None:
         outcome: Outcome = "failed" if model.classes else "not compared"
         report.checks.append(Check("counts", "batch refit", outcome, "the model's offsets cover no valid event"))
         return
+    if history.forgets and history.limited:
+        detail = "it met max_classes or max_features, and what was let in depends on when others were forgotten"
+        report.checks.append(Check("history", "batch refit", "not compared", detail))
+        return
+    model = _plain(model)
+    summary = model.summary()
+    if history.columns or any("gaussian" in found for found in summary["features"].values()):
+        _compare_numbers(model, summary, history, report)
+    else:
+        classes = _class_pairs(summary, history.classes(), FORGOTTEN if history.forgets else 0.0)
+        report.checks.append(Check("counts", "direct count", *verdict(classes)))
+    report.checks += compare_counts(model.statistics, history)
+    report.checks += compare_discrete(model, summary, history)
+
+
+def _plain(model: NaiveBayes) -> NaiveBayes:
+    """Over the same statistics, without adaptation or forgetting."""
+    kept = ("priors", "scoring", "numeric", "features", "alpha", "smoothing")
+    return NaiveBayes.of(model.statistics, ModelSettings(**{name: getattr(model.settings, name) for name in kept}))
+
+
+def _compare_numbers(model: NaiveBayes, summary: dict[str, Any], history: History, report: Report) -> None:
+    ranges = {name: float(np.ptp(c.values)) for name, c in history.columns.items()} if history.forgets else None
     for name, scoring, fit in REFERENCES:
         reference = fit(history)
         if isinstance(reference, str):
             report.checks.append(Check("everything", name, "not compared", reference))
             continue
-        results = list(compare_statistics(model.summary(), reference.classes, reference.curves))
-        if all(outcome != "failed" for _, outcome, _ in results):
+        results = list(compare_statistics(summary, reference.classes, reference.curves, ranges))
+        if all(outcome != "failed" for _, outcome, _ in results) and any(history.probes):
+            if history.forgets and min(count for count, _, _ in reference.curves.values()) < FADED:
+                reference = replace(reference, predict="some of the history is forgotten, which the refit still holds")
             results.append(("posteriors", *_compare_posteriors(model, reference, scoring, history.probes)))
             report.differences.append(_difference(model, name, scoring, history.probes))
         report.checks += [Check(subject, name, outcome, detail) for subject, outcome, detail in results]
 
 
 def compare_statistics(
-    summary: dict[str, Any], classes: dict[str, float], curves: Curves
+    summary: dict[str, Any], classes: dict[str, float], curves: Curves, ranges: Mapping[str, float] | None = None
 ) -> Iterator[tuple[str, Outcome, str]]:
-    """A purely relative tolerance would reject correct models: a mean near zero, a constant column, a clock."""
+    """A purely relative tolerance would reject correct models: a mean near zero, a constant column, a clock.
+
+    For a model that forgets, `ranges` has each feature's, which bounds how far the dropped values could pull.
+    """
     ours = {
-        (name, label): (curve["count"], curve["mean"], curve["variance"])
+        (name, label): curve
         for name, kinds in summary["features"].items()
         for label, curve in kinds.get("gaussian", {}).items()
     }
-    counts = [
-        (f"class {label!r}", summary["classes"].get(label, 0), classes.get(label, 0))
-        for label in sorted(summary["classes"].keys() | classes.keys())
-    ]
+    slack, least = (0.0, 0.0) if ranges is None else (FORGOTTEN, FADED)
+    counts = {key: curve["count"] for key, curve in ours.items()}, {key: curve[0] for key, curve in curves.items()}
     means, variances = [], []
-    for key in sorted(ours.keys() | curves.keys()):
-        place, mine, (count, mean, variance) = (
-            f"{key[0]!r} in class {key[1]!r}",
-            ours.get(key),
-            curves.get(key, (0, 0, 0)),
-        )
-        counts.append((place, mine[0] if mine else 0, count))
-        if mine and count:
-            deviation, rounding = math.sqrt(variance), _ROUNDING * abs(mean)
-            means.append((place, mine[1], mean, RELATIVE * (abs(mean) + deviation)))
-            variances.append((place, mine[2], variance, RELATIVE * variance + rounding * (2 * deviation + rounding)))
-    yield "counts", *_verdict([(*count, _count_tolerance(*count[1:])) for count in counts])
-    yield "means", *_verdict(means)
-    yield "variances", *_verdict(variances)
+    for key, (count, mean, variance) in sorted(curves.items()):
+        if key in ours and count > least:
+            deviation, rounding, reach = math.sqrt(variance), _ROUNDING * abs(mean), ranges[key[0]] if ranges else 0.0
+            pull, spread = slack / count * reach, RELATIVE * variance + rounding * (2 * deviation + rounding)
+            means.append(Pair(_place(key), ours[key]["mean"], mean, RELATIVE * (abs(mean) + deviation) + pull))
+            variances.append(Pair(_place(key), ours[key]["variance"], variance, spread + pull * reach))
+    yield "counts", *verdict([*_class_pairs(summary, classes, slack), *count_pairs(*counts, _place, slack)])
+    yield "means", *verdict(means)
+    yield "variances", *verdict(variances)
 
 
-def _count_tolerance(ours: float, theirs: float) -> float:
-    """Whole weights add up exactly, in any order."""
-    return 0.0 if ours % 1 == theirs % 1 == 0 and theirs < 2**53 else RELATIVE * theirs
+def _class_pairs(summary: dict[str, Any], classes: dict[str, float], slack: float) -> list[Pair]:
+    return list(count_pairs(summary["classes"], classes, "class {!r}".format, slack))
 
 
-def _verdict(values: list[tuple[str, float, float, float]]) -> tuple[Outcome, str]:
-    if not values:
-        return "not compared", "there are none"
-    wrong = [(place, ours, theirs) for place, ours, theirs, tolerance in values if not abs(ours - theirs) <= tolerance]
-    if wrong:
-        return "failed", "{:,} of {:,} differ, such as {}: {!r} against {!r}".format(len(wrong), len(values), *wrong[0])
-    return "passed", f"{len(values):,} agree, to {max(abs(ours - theirs) for _, ours, theirs, _ in values):.1e}"
+def _place(key: tuple[str, str]) -> str:
+    return "{!r} in class {!r}".format(*key)
 
 
 def _compare_posteriors(
@@ -88,6 +105,8 @@ def _compare_posteriors(
 ) -> tuple[Outcome, str]:
     if isinstance(reference.predict, str):
         return "not compared", reference.predict
+    if len(model.classes) < len(reference.classes):
+        return "not compared", "a class is forgotten, which the refit still holds"
     theirs = reference.predict(probes)
 
     def gap(statistics: Statistics) -> float:

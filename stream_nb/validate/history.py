@@ -7,10 +7,14 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 from river.naive_bayes import GaussianNB
 
 from stream_nb.codec.authority import Rejection, judge
 from stream_nb.events import LabelledEvent
+from stream_nb.model.kinds import as_kind
+from stream_nb.model.settings import ModelSettings
+from stream_nb.model.values import Features, Symbol
 from stream_nb.shard import Limits, Shard
 from stream_nb.transport import Span, Transport, read_spans
 
@@ -18,7 +22,7 @@ PROBES = 1000
 
 
 class Column:
-    """The values that one feature has, and the events that have them."""
+    """The numbers that one feature has, and the events that have them."""
 
     def __init__(self) -> None:
         self.rows, self.values = array("q"), array("d")
@@ -27,48 +31,78 @@ class Column:
 class History:
     """What a model should have learned."""
 
-    def __init__(self) -> None:
+    def __init__(self, settings: ModelSettings) -> None:
+        self.settings = settings
         self.labels: list[str] = []
-        self.weights = array("d")
+        self.weights, self._times_ms = array("d"), array("d")
         self.columns: defaultdict[str, Column] = defaultdict(Column)
-        self.probes: list[dict[str, Any]] = []  # a uniform sample of the events, to compare posteriors on
+        self.symbols: defaultdict[str, dict[int, Symbol]] = defaultdict(dict)  # by feature, then by event
+        self.probes: list[dict[str, Any]] = []  # the Gaussian features of a uniform sample of the events
         self.river = GaussianNB()  # learns as the events pass, as it would in a stream
+        self.forgets = False
+        self.limited = False  # whether a limit kept a class or a feature out
         self._random = random.Random(0)
 
-    def add(self, features: dict[str, Any], label: str, weight: float) -> None:
-        row = len(self.labels)
+    def add(self, features: Features, label: str, weight: float, time_ms: float) -> None:
+        row, numbers = len(self.labels), {}
         self.labels.append(sys.intern(label))
         self.weights.append(weight)
-        self.river.learn_one(features, label)  # type: ignore[arg-type]
+        self._times_ms.append(time_ms)
         for name, value in features.items():
-            column = self.columns[name]
-            column.rows.append(row)
-            column.values.append(value)
-        if row < PROBES:
-            self.probes.append(features)
-        elif (place := self._random.randrange(row + 1)) < PROBES:
-            self.probes[place] = features
+            if isinstance(value, float):
+                numbers[name], column = value, self.columns[name]
+                column.rows.append(row)
+                column.values.append(value)
+            elif value is not None:
+                self.symbols[name][row] = value
+        self.river.learn_one(numbers, label)  # type: ignore[arg-type]
+        if (place := row if row < PROBES else self._random.randrange(row + 1)) < PROBES:
+            self.probes[place : place + 1] = [{name: numbers[name] for name in numbers if self.is_gaussian(name)}]
+
+    def forget(self, half_life_ms: float) -> None:
+        """No weight reaches 0, which scikit-learn would divide by."""
+        times = np.asarray(self._times_ms)
+        weights = np.asarray(self.weights) * np.exp2((times - times.max(initial=-np.inf)) / half_life_ms)
+        self.weights, self.forgets = array("d", np.maximum(weights, 1e-200)), True
+
+    def is_gaussian(self, name: str) -> bool:
+        return self.settings.numeric_kind(name) == "gaussian"
+
+    def classes(self) -> dict[str, float]:
+        labels, classes = np.unique(np.array(self.labels, object), return_inverse=True)
+        return dict(zip(labels.tolist(), np.bincount(classes, self.weights).tolist(), strict=True))
 
 
 class _Admission:
-    """One shard's limits on classes and features."""
+    """One shard's declared kinds, and its limits on classes and features."""
 
-    def __init__(self, limits: list[Limits]) -> None:
-        self._limits = limits
+    def __init__(self, limits: list[Limits], kinds: Mapping[str, str]) -> None:
+        self._limits, self._kinds = limits, kinds
         self._classes: set[str] = set()
         self._features: set[str] = set()
+        self.limited = False
 
-    def admit(self, event: LabelledEvent, offset: int) -> dict[str, Any] | None:
+    def admit(self, event: LabelledEvent, offset: int) -> Features | None:
         """The features that count, or None if the event does not."""
+        if not event.weight or (present := self._read(event.features)) is None:
+            return None
         limits = next(limits for limits in reversed(self._limits) if limits.offset <= offset)
-        if not event.weight or (event.label not in self._classes and len(self._classes) >= limits.classes):
+        if event.label not in self._classes and len(self._classes) >= limits.classes:
+            self.limited = True
             return None
         self._classes.add(event.label)
-        present = {name: value for name, value in event.features.items() if value is not None}
         if new := present.keys() - self._features:
             self._features.update(sorted(new)[: max(limits.features - len(self._features), 0)])
+            self.limited |= not new <= self._features
             return {name: value for name, value in present.items() if name in self._features}
         return present
+
+    def _read(self, features: Features) -> Features | None:
+        try:
+            declared = {name: as_kind(features[name], self._kinds[name]) for name in features if name in self._kinds}
+        except ValueError:
+            return None
+        return {name: value for name, value in (features | declared).items() if value is not None}
 
 
 def gaps(transport: Transport, topic: str, shards: Mapping[int, Shard]) -> list[str]:
@@ -86,18 +120,28 @@ def gaps(transport: Transport, topic: str, shards: Mapping[int, Shard]) -> list[
 
 
 def replay(
-    transport: Transport, topic: str, shards: Mapping[int, Shard], on_progress: Callable[[int, int], None]
+    transport: Transport,
+    topic: str,
+    shards: Mapping[int, Shard],
+    settings: ModelSettings,
+    on_progress: Callable[[int, int], None],
 ) -> History:
-    history, admissions = History(), {p: _Admission(shard.limits) for p, shard in shards.items()}
+    history = History(settings)
+    admissions = {p: _Admission(shard.limits, settings.features) for p, shard in shards.items()}
     spans = {p: Span(shard.first_offset, shard.next_offset) for p, shard in shards.items()}
     done, total = 0, sum(end - start for start, end in spans.values())
     for records in read_spans(transport, topic, spans):
-        for offset, value in zip(records.offsets.tolist(), records.values.tolist(), strict=True):
+        columns = records.offsets.tolist(), records.timestamps_ms.tolist(), records.values.tolist()
+        for offset, sent_ms, value in zip(*columns, strict=True):
             event = judge(value, LabelledEvent)
             if isinstance(event, Rejection):
                 continue
             if (features := admissions[records.partition].admit(event, offset)) is not None:
-                history.add(features, event.label, event.weight)
+                time_ms = sent_ms if event.timestamp is None else min(event.timestamp, sent_ms)
+                history.add(features, event.label, event.weight, time_ms)
         done += len(records)
         on_progress(done, total)
+    history.limited = any(admission.limited for admission in admissions.values())
+    if half_life_ms := getattr(settings, "half_life_ms", None):
+        history.forget(half_life_ms)
     return history

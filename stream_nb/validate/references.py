@@ -10,7 +10,7 @@ import sklearn.naive_bayes
 from stream_nb.arrays import Floats
 from stream_nb.model.likelihoods.gaussian import SKLEARN_SMOOTHING
 from stream_nb.model.settings import Scoring
-from stream_nb.validate.history import History
+from stream_nb.validate.history import Column, History
 
 Curves = dict[tuple[str, str], tuple[float, float, float]]  # (feature, label) to count, mean and variance
 Predict = Callable[[list[dict[str, Any]]], Floats]  # with a column per class, in sorted order
@@ -24,6 +24,8 @@ class Reference:
 
 
 def fit_river(history: History) -> Reference | str:
+    if history.forgets:
+        return "river does not forget"
     if any(weight != 1 for weight in history.weights):
         return "river takes no weights"
     model, counts = history.river, history.river.class_counts
@@ -53,21 +55,28 @@ def fit_batch(history: History) -> Reference | str:
             for name, mean, variance in zip(names, means.tolist(), variances.tolist(), strict=True):
                 curves[name, labels[c]] = float(count), mean, variance
 
+    gaussian = list(filter(history.is_gaussian, history.columns))
+
     def predict(events: list[dict[str, Any]]) -> Floats:
-        matrix = _matrix(history, list(history.columns))
+        matrix = _matrix(history, gaussian)
         # scikit-learn takes its smoothing from the unweighted variance, which no weighted model keeps.
-        weighted = np.average((matrix - np.average(matrix, 0, weights)) ** 2, 0, weights).max()
-        smoothing = SKLEARN_SMOOTHING * weighted / matrix.var(axis=0).max()
-        fit = sklearn.naive_bayes.GaussianNB(var_smoothing=smoothing).fit(matrix, classes, weights)
-        posteriors: Floats = fit.predict_proba([[event[name] for name in history.columns] for event in events])
+        largest = max(_variance(column, weights) for column in history.columns.values())
+        fit = sklearn.naive_bayes.GaussianNB(var_smoothing=SKLEARN_SMOOTHING * largest / matrix.var(axis=0).max())
+        fit.fit(matrix, classes, weights)
+        posteriors: Floats = fit.predict_proba([[event[name] for name in gaussian] for event in events])
         return posteriors
 
-    totals = dict(zip(labels.tolist(), np.bincount(classes, weights).tolist(), strict=True))
-    if not complete:
-        return Reference(totals, curves, "scikit-learn takes no missing values")
-    if all(min(column.values) == max(column.values) for column in history.columns.values()):
-        return Reference(totals, curves, "scikit-learn needs a feature that varies")
-    return Reference(totals, curves, predict)
+    columns = [history.columns[name] for name in gaussian]
+    if any(len(column.rows) < len(weights) for column in columns):
+        return Reference(history.classes(), curves, "scikit-learn takes no missing values")
+    if all(min(column.values) == max(column.values) for column in columns):
+        return Reference(history.classes(), curves, "scikit-learn needs a feature that varies")
+    return Reference(history.classes(), curves, predict)
+
+
+def _variance(column: Column, weights: Floats) -> float:
+    values, weights = np.asarray(column.values), weights[np.asarray(column.rows)]
+    return float(np.average((values - np.average(values, 0, weights)) ** 2, 0, weights))
 
 
 def _matrix(history: History, names: list[str]) -> Floats:

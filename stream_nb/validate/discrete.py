@@ -1,0 +1,130 @@
+"""The posteriors of categories and texts, one feature at a time, against scikit-learn's and river's models."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import river.naive_bayes
+import sklearn.naive_bayes
+from sklearn.feature_extraction import DictVectorizer
+
+from stream_nb.arrays import Floats
+from stream_nb.model.naive_bayes import NaiveBayes
+from stream_nb.validate.history import PROBES, History
+from stream_nb.validate.report import Check
+from stream_nb.validate.tallies import Bags, categories_of, lost_bits, tally, words_of
+from stream_nb.validate.tolerances import FADED, POSTERIORS, Pair, verdict
+
+_PEERS = {
+    "categorical": "CategoricalNB",
+    "text": "MultinomialNB",
+    "bernoulli": "BernoulliNB",
+    "complement": "ComplementNB",
+}
+_RIVER_STEPS = 200_000  # its Bernoulli and complement models walk the whole vocabulary for each text and class
+_RIVER_FLOOR = 1e-9  # its Bernoulli model adds this to every probability
+_NAMED_FEATURES = 5
+
+
+@dataclass(frozen=True)
+class _Corpus:
+    """The events that have one feature."""
+
+    kind: str
+    alpha: float
+    bags: list[Counter[str]]
+    labels: list[str]
+    weights: list[float]
+    probes: list[int]
+
+
+def compare_discrete(model: NaiveBayes, summary: dict[str, Any], history: History) -> Iterator[Check]:
+    """Also names the features, of any kind, whose posteriors nothing outside can check."""
+    pairs: defaultdict[tuple[str, str], list[Pair]] = defaultdict(list)
+    unmatched: defaultdict[str, list[str]] = defaultdict(list)
+    for name in history.columns:
+        if not history.is_gaussian(name):
+            unmatched[history.settings.numeric_kind(name)].append(name)
+    for name in history.symbols:
+        found = summary["features"].get(name, {})
+        undeclared = next((kind for kind in _PEERS if kind in found), "identifier")
+        kind: str = history.settings.features.get(name) or undeclared
+        bags = (categories_of if kind in ("categorical", "identifier") else words_of)(history, name)
+        if reason := _obstacle(model, history, name, kind, bags):
+            unmatched[reason].append(name)
+        else:
+            for reference, found_pairs in _compare(model, history, name, kind, bags):
+                pairs[kind, reference] += found_pairs
+    for (kind, reference), some in pairs.items():
+        result = verdict(some) if some else ("not compared", "river takes no weights, and does not forget")
+        yield Check(f"{kind} posteriors", reference, *result)
+    for reason, names in unmatched.items():
+        listed = ", ".join(map(repr, sorted(names)[:_NAMED_FEATURES]))
+        more = f" and {len(names) - _NAMED_FEATURES:,} more" if len(names) > _NAMED_FEATURES else ""
+        yield Check(f"posteriors ({reason})", "nothing", "not compared", f"no outside reference for {listed}{more}")
+
+
+def _obstacle(model: NaiveBayes, history: History, name: str, kind: str, bags: Bags) -> str | None:
+    statistics = model.statistics
+    if not any(bags.values()):
+        return "no words"
+    if history.forgets and min(tally(bags, history).values()) < FADED:
+        return "partly forgotten"
+    if kind not in _PEERS:
+        return kind
+    counts = statistics.categories if kind == "categorical" else statistics.words
+    return "past the cap" if lost_bits(statistics, counts, name) else None
+
+
+def _compare(model: NaiveBayes, history: History, name: str, kind: str, bags: Bags) -> Iterator[tuple[str, list[Pair]]]:
+    """The peers know only the events that have the feature, so ours is given their priors: for complement, none."""
+    rows, alpha = list(bags), model.settings.alpha or 1.0
+    labels, weights = [history.labels[row] for row in rows], [history.weights[row] for row in rows]
+    probes = random.Random(0).sample(range(len(rows)), min(len(rows), PROBES))
+    corpus = _Corpus(kind, alpha, list(map(Counter, bags.values())), labels, weights, probes)
+    present, classes = np.unique(np.array(labels, object), return_inverse=True)
+    if not set(present) <= set(model.classes):
+        return  # a class is missing, which the counts report
+    shares = np.ones(len(present)) if kind == "complement" else np.bincount(classes, weights)
+    priors = dict.fromkeys(map(str, model.classes), 0.0) | dict(zip(present, shares / shares.sum(), strict=True))
+    ours = NaiveBayes.of(model.statistics, replace(model.settings, scoring="sklearn", alpha=alpha, priors=priors))
+    posteriors = ours.predict_proba_many([{name: history.symbols[name][rows[i]]} for i in probes])
+    posteriors = posteriors[:, list(map(ours.classes.index, present))]
+
+    def pairs(theirs: Floats, tolerance: float) -> list[Pair]:
+        worst = np.abs(posteriors[: len(theirs)] - theirs).argmax(axis=1).tolist()
+        return [
+            Pair(f"{name!r} for class {present[c]!r}", float(posteriors[i, c]), float(theirs[i, c]), tolerance)
+            for i, c in enumerate(worst)
+        ]
+
+    yield f"scikit-learn {_PEERS[kind]}", pairs(_ask_sklearn(corpus), POSTERIORS)
+    if kind != "categorical":
+        unweighted = not history.forgets and set(weights) == {1}
+        yield f"river {_PEERS[kind]}", pairs(*_ask_river(corpus)) if unweighted else []
+
+
+def _ask_sklearn(corpus: _Corpus) -> Floats:
+    matrix = DictVectorizer().fit_transform(corpus.bags)
+    if corpus.kind == "categorical":
+        matrix = matrix.indices[:, None]  # each row's one column is its code
+    peer = getattr(sklearn.naive_bayes, _PEERS[corpus.kind])(alpha=corpus.alpha)
+    posteriors: Floats = peer.fit(matrix, corpus.labels, corpus.weights).predict_proba(matrix[corpus.probes])
+    return posteriors
+
+
+def _ask_river(corpus: _Corpus) -> tuple[Floats, float]:
+    """The posteriors of as many probes as it can score in good time, and their tolerance."""
+    peer = getattr(river.naive_bayes, _PEERS[corpus.kind])(alpha=corpus.alpha)
+    for bag, label in zip(corpus.bags, corpus.labels, strict=True):
+        peer.learn_one(bag, label)
+    labels, vocabulary, tolerance = sorted(peer.class_counts), len(peer.feature_counts), POSTERIORS
+    probes = corpus.probes if corpus.kind == "text" else corpus.probes[: _RIVER_STEPS // (vocabulary * len(labels)) + 3]
+    if corpus.kind == "bernoulli":  # few of a text's factors are below a half, and none is below `least`
+        least = corpus.alpha / (len(corpus.bags) + 2 * corpus.alpha)
+        tolerance += _RIVER_FLOOR * (2 * vocabulary + 3 * max(map(len, corpus.bags)) / least)
+    answers = (peer.predict_proba_one(corpus.bags[i]) for i in probes)
+    return np.array([[answer[label] for label in labels] for answer in answers]), tolerance

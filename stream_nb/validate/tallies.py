@@ -1,0 +1,97 @@
+"""Categories, words and the bins of numbers, counted directly. Only the tokeniser and the keys are the model's."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from stream_nb.arrays import Ints
+from stream_nb.model.counts import Counts, float_keys
+from stream_nb.model.settings import TEXT_KINDS
+from stream_nb.model.statistics import Statistics
+from stream_nb.model.text import Documents
+from stream_nb.model.values import label_text
+from stream_nb.validate.history import History
+from stream_nb.validate.report import Check
+from stream_nb.validate.tolerances import FORGOTTEN, Pair, count_pairs, verdict
+
+Bags = dict[int, Sequence[Any]]  # by event, what one feature adds to the counts
+Tally = dict[tuple[str, int, str], float]  # by feature, key and label
+
+
+def categories_of(history: History, name: str) -> Bags:
+    if history.settings.features.get(name) in TEXT_KINDS:
+        return {}
+    return {row: [label_text(value)] for row, value in history.symbols[name].items() if not isinstance(value, list)}
+
+
+def words_of(history: History, name: str) -> Bags:
+    kind, symbols = history.settings.features.get(name), history.symbols[name]
+    if kind == "categorical":
+        return {}
+    tokens = Documents(list(symbols.values())).words
+    words = [tokens.text[start:end] for start, end in tokens.spans.tolist()]
+    texts = (words[first:stop] for first, stop in pairwise(tokens.bounds.tolist()))
+    return {row: sorted(set(text)) if kind == "bernoulli" else text for row, text in zip(symbols, texts, strict=True)}
+
+
+def numbers_of(history: History, name: str) -> Bags:
+    column = history.columns[name]
+    return {} if history.is_gaussian(name) else {row: [x] for row, x in zip(column.rows, column.values, strict=True)}
+
+
+def compare_counts(statistics: Statistics, history: History) -> Iterator[Check]:
+    for subject, counts, names, bags_of in [
+        ("category counts", statistics.categories, list(history.symbols), categories_of),
+        ("word counts", statistics.words, list(history.symbols), words_of),
+        ("bin counts", statistics.bins, list(history.columns), numbers_of),
+    ]:
+        if pairs := _pairs(statistics, counts, ((name, bags_of(history, name)) for name in names), history):
+            yield Check(subject, "direct count", *verdict(pairs))
+
+
+def lost_bits(statistics: Statistics, counts: Counts, name: str) -> int:
+    """Above 0 once the feature is past its cap, and its keys share counts."""
+    return int(counts.shifts[statistics.features[name]]) if name in statistics.features else 0
+
+
+def tally(bags: Bags, history: History) -> dict[tuple[Any, str], float]:
+    """Weight by value and label."""
+    weights: defaultdict[tuple[Any, str], float] = defaultdict(float)
+    for row, bag in bags.items():
+        for value in bag:
+            weights[value, history.labels[row]] += history.weights[row]
+    return weights
+
+
+def _pairs(
+    statistics: Statistics, counts: Counts, features: Iterator[tuple[str, Bags]], history: History
+) -> list[Pair]:
+    direct: Tally = defaultdict(float)
+    spellings: dict[tuple[str, int], str] = {}
+    for name, bags in features:
+        if weights := tally(bags, history):
+            keys = _keys([value for value, _ in weights]) >> lost_bits(statistics, counts, name)
+            for key, ((value, label), weight) in zip(keys.tolist(), weights.items(), strict=True):
+                direct[name, key, label] += weight
+                spellings[name, key] = f"{value!r:.40}"
+
+    def place(cell: tuple[str, int, str]) -> str:
+        return f"{spellings.get(cell[:2], 'a value that no event has')} of {cell[0]!r} in class {cell[2]!r}"
+
+    return list(count_pairs(_stored(statistics, counts), direct, place, FORGOTTEN if history.forgets else 0.0))
+
+
+def _keys(values: list[Any]) -> Ints:
+    return float_keys(np.array(values)) if isinstance(values[0], float) else Documents(values).categories.keys
+
+
+def _stored(statistics: Statistics, counts: Counts) -> Tally:
+    names, labels = list(statistics.features), list(map(str, statistics.classes))
+    terms, (pairs, weights) = counts.vocabulary.items()[0].tolist(), counts.weights.items()
+    return {
+        (names[terms[term][0]], terms[term][1], labels[c]): weight * statistics.unit
+        for (term, c), weight in zip(pairs.tolist(), weights[:, 0].tolist(), strict=True)
+    }

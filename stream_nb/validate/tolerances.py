@@ -1,0 +1,39 @@
+"""How close is close enough, and the verdict on many comparisons."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple, TypeVar
+
+from stream_nb.validate.report import Outcome
+
+FLOOR = 1e-9
+RELATIVE = 1e-9
+POSTERIORS = 1e-6
+FORGOTTEN = 100 * FLOOR  # what a count may have lost, as each shard drops its own faded cells, and may do so again
+FADED = 1000 * FORGOTTEN  # a count so small that this loss shows in what is derived from it
+
+Key = TypeVar("Key")
+
+
+class Pair(NamedTuple):
+    place: str
+    ours: float
+    theirs: float
+    tolerance: float
+
+
+def count_pairs(
+    ours: Mapping[Key, float], theirs: Mapping[Key, float], place: Callable[[Key], str], slack: float
+) -> Iterator[Pair]:
+    """Whole weights add up exactly, in any order."""
+    for key in {**theirs, **ours}:
+        mine, its = ours.get(key, 0.0), theirs.get(key, 0.0)
+        whole = mine % 1 == its % 1 == 0 and its < 2**53
+        yield Pair(place(key), mine, its, slack + (0.0 if whole else RELATIVE * its))
+
+
+def verdict(pairs: list[Pair]) -> tuple[Outcome, str]:
+    if not pairs:
+        return "not compared", "there are none"
+    if wrong := [pair for pair in pairs if not abs(pair.ours - pair.theirs) <= pair.tolerance]:
+        return "failed", "{:,} of {:,} differ, such as {}: {!r} against {!r}".format(len(wrong), len(pairs), *wrong[0])
+    return "passed", f"{len(pairs):,} agree, to {max(abs(pair.ours - pair.theirs) for pair in pairs):.1e}"
