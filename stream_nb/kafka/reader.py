@@ -108,6 +108,11 @@ class KafkaMember(KafkaReader):
             # A leader that does not know the topic yet would hand out nothing.
             within(CALL_TIMEOUT_S, lambda: self._consumer.partitions_for_topic(self._topic), stop)
             within(REJOIN_TIMEOUT_S + CALL_TIMEOUT_S, self._join, stop)
+            if self.membership is None and self._consumer.config["group_instance_id"]:
+                # Taking over from a namesake that led the group, we are not told so, and nobody would hand out
+                # added partitions. A leader's second join starts a rebalance; any other's changes nothing.
+                seams.request_rejoin(self._consumer)
+                within(REJOIN_TIMEOUT_S + CALL_TIMEOUT_S, self._join, stop)
         self.membership = self._consumer.group_metadata()
         if self.membership.generation_id < 0:
             raise Interruption(f"the group {self._group} dropped this member as it joined")

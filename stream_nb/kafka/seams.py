@@ -83,6 +83,10 @@ def join_only_on_request(consumer: KafkaConsumer) -> Callable[[], object]:
     return join
 
 
+def request_rejoin(consumer: KafkaConsumer) -> None:
+    consumer._coordinator.request_rejoin()
+
+
 def must_join(consumer: KafkaConsumer) -> bool:
     return bool(consumer._coordinator.need_rejoin())
 
