@@ -23,7 +23,7 @@ def validate(
     if not published.shards and not report.checks:
         raise Refusal(f"{settings.model_topic} holds no model yet: run `stream-nb learn`")
     topic, model = settings.labelled_topic, published.model
-    if getattr(model.settings, "half_life_events", None):
+    if model.settings.half_life_events:
         obstacles = ["a half-life in events depends on the order across partitions, which is only approximate"]
     else:
         obstacles = gaps(transport, topic, published.shards)

@@ -11,6 +11,7 @@ import numpy as np
 from stream_nb.model.batch import Batch
 from stream_nb.model.naive_bayes import NaiveBayes
 from stream_nb.model.settings import ModelSettings, Scoring
+from stream_nb.model.state import State
 from stream_nb.model.statistics import Statistics
 from stream_nb.validate.discrete import compare_discrete
 from stream_nb.validate.history import History
@@ -47,7 +48,9 @@ def compare(model: NaiveBayes, history: History, report: Report) -> None:
 def _plain(model: NaiveBayes) -> NaiveBayes:
     """Over the same statistics, without adaptation or forgetting."""
     kept = ("priors", "scoring", "numeric", "features", "alpha", "smoothing")
-    return NaiveBayes.of(model.statistics, ModelSettings(**{name: getattr(model.settings, name) for name in kept}))
+    return NaiveBayes.of(
+        State([model.statistics]), ModelSettings(**{name: getattr(model.settings, name) for name in kept})
+    )
 
 
 def _compare_numbers(model: NaiveBayes, summary: dict[str, Any], history: History, report: Report) -> None:
@@ -110,7 +113,7 @@ def _compare_posteriors(
     theirs = reference.predict(probes)
 
     def gap(statistics: Statistics) -> float:
-        ours = NaiveBayes.of(statistics, ModelSettings(scoring=scoring)).predict_proba_many(probes)
+        ours = NaiveBayes.of(State([statistics]), ModelSettings(scoring=scoring)).predict_proba_many(probes)
         return float(np.abs(ours - theirs).max())
 
     if (largest := gap(model.statistics)) <= POSTERIORS:
@@ -134,7 +137,7 @@ def _statistics_of(reference: Reference) -> Statistics:
 
 
 def _difference(model: NaiveBayes, name: str, scoring: Scoring, probes: list[dict[str, Any]]) -> Difference:
-    other = NaiveBayes.of(model.statistics, ModelSettings(scoring=scoring))
+    other = NaiveBayes.of(State([model.statistics]), ModelSettings(scoring=scoring))
     ours, theirs = model.predict_proba_many(probes), other.predict_proba_many(probes)
     gaps = {}
     for feature in {feature for probe in probes for feature in probe}:

@@ -13,6 +13,7 @@ from sklearn.feature_extraction import DictVectorizer
 
 from stream_nb.arrays import Floats
 from stream_nb.model.naive_bayes import NaiveBayes
+from stream_nb.model.state import State
 from stream_nb.validate.history import PROBES, History
 from stream_nb.validate.report import Check
 from stream_nb.validate.tallies import Bags, categories_of, lost_bits, tally, words_of
@@ -90,7 +91,9 @@ def _compare(model: NaiveBayes, history: History, name: str, kind: str, bags: Ba
         return  # a class is missing, which the counts report
     shares = np.ones(len(present)) if kind == "complement" else np.bincount(classes, weights)
     priors = dict.fromkeys(map(str, model.classes), 0.0) | dict(zip(present, shares / shares.sum(), strict=True))
-    ours = NaiveBayes.of(model.statistics, replace(model.settings, scoring="sklearn", alpha=alpha, priors=priors))
+    ours = NaiveBayes.of(
+        State([model.statistics]), replace(model.settings, scoring="sklearn", alpha=alpha, priors=priors)
+    )
     posteriors = ours.predict_proba_many([{name: history.symbols[name][rows[i]]} for i in probes])
     posteriors = posteriors[:, list(map(ours.classes.index, present))]
 

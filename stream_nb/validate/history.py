@@ -15,6 +15,7 @@ from stream_nb.events import LabelledEvent
 from stream_nb.model.kinds import as_kind
 from stream_nb.model.settings import ModelSettings
 from stream_nb.model.values import Features, Symbol
+from stream_nb.settings import Skipped
 from stream_nb.shard import Limits, Shard
 from stream_nb.transport import Span, Transport, read_spans
 
@@ -129,12 +130,13 @@ def replay(
     history = History(settings)
     admissions = {p: _Admission(shard.limits, settings.features) for p, shard in shards.items()}
     spans = {p: Span(shard.first_offset, shard.next_offset) for p, shard in shards.items()}
+    skipped = {Skipped(**each) for shard in shards.values() for each in shard.shape.get("skip", ())}
     done, total = 0, sum(end - start for start, end in spans.values())
     for records in read_spans(transport, topic, spans):
         columns = records.offsets.tolist(), records.timestamps_ms.tolist(), records.values.tolist()
         for offset, sent_ms, value in zip(*columns, strict=True):
             event = judge(value, LabelledEvent)
-            if isinstance(event, Rejection):
+            if isinstance(event, Rejection) or any(each.covers(records.partition, offset, sent_ms) for each in skipped):
                 continue
             if (features := admissions[records.partition].admit(event, offset)) is not None:
                 time_ms = sent_ms if event.timestamp is None else min(event.timestamp, sent_ms)
@@ -142,6 +144,6 @@ def replay(
         done += len(records)
         on_progress(done, total)
     history.limited = any(admission.limited for admission in admissions.values())
-    if half_life_ms := getattr(settings, "half_life_ms", None):
-        history.forget(half_life_ms)
+    if settings.half_life_ms:
+        history.forget(settings.half_life_ms)
     return history

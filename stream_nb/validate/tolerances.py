@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple, TypeVar
 
+from stream_nb.model.forgetting import FLOOR
 from stream_nb.validate.report import Outcome
 
-FLOOR = 1e-9
 RELATIVE = 1e-9
 POSTERIORS = 1e-6
 FORGOTTEN = 100 * FLOOR  # what a count may have lost, as each shard drops its own faded cells, and may do so again
