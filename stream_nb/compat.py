@@ -33,6 +33,9 @@ class _Parameters:
         smoothing: str = "pooled",
         thresholds: Mapping[Any, float] | None = None,
         min_confidence: float | None = None,
+        half_life: float | str | None = None,
+        adaptive: bool = False,
+        classes: Mapping[Any, Any] | None = None,
     ) -> None:
         self.priors = priors
         self.scoring = scoring
@@ -42,6 +45,9 @@ class _Parameters:
         self.smoothing = smoothing
         self.thresholds = thresholds
         self.min_confidence = min_confidence
+        self.half_life = half_life
+        self.adaptive = adaptive
+        self.classes = classes
 
     def _new_model(self) -> NaiveBayes:
         given = {field.name: getattr(self, field.name, None) for field in fields(ModelSettings)}

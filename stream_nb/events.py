@@ -1,20 +1,27 @@
 """The contracts of the records on each topic. These pydantic models are the one authority on what is valid."""
 
-from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, StringConstraints, WithJsonSchema
 
-from stream_nb.model.values import MAX_MAGNITUDE, Value, check_label, check_value, check_weight, label_text
+from stream_nb.model.values import (
+    MAX_MAGNITUDE,
+    MAX_TIMESTAMP_MS,
+    Value,
+    check_label,
+    check_value,
+    check_weight,
+    epoch_ms,
+    label_text,
+)
 
 MAX_RECORD_BYTES = 1 << 20
 MAX_NESTING = 32
 MAX_NAME_LENGTH = 256  # of a feature's name, and of a label
 MAX_ID_LENGTH = 1024
-MAX_TIMESTAMP_MS = 253_402_300_799_999  # the end of the year 9999
 
 Cause = Literal[
-    "empty", "too_large", "not_utf8", "not_json", "too_deep", "wrong_shape", "no_label", "bad_value", "too_many_classes"
+    "empty", "too_large", "not_utf8", "not_json", "too_deep", "wrong_shape", "no_label", "bad_value", "too_many_classes", "no_event"
 ]
 
 
@@ -33,24 +40,14 @@ def _id(value: object) -> str | int | None:
     raise ValueError(f"an id must be a whole number, or a string of at most {MAX_ID_LENGTH} characters")
 
 
+def _given_id(value: object) -> str | int:
+    if (id := _id(value)) is None:
+        raise ValueError("a label needs the id of its event")
+    return id
+
+
 def _weight(value: object) -> float:
     return 1.0 if value is None else check_weight(value)
-
-
-def epoch_ms(value: object) -> float | None:
-    """A time without a zone is in UTC."""
-    if isinstance(value, str):
-        try:
-            value = datetime.fromisoformat(value.upper())
-        except ValueError:
-            raise ValueError("a timestamp must be ISO 8601, such as 2027-01-31T09:30:00Z") from None
-    if isinstance(value, datetime):
-        return (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp() * 1000
-    if value is None:
-        return None
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= MAX_TIMESTAMP_MS:
-        raise ValueError("a timestamp must be ISO 8601 text or epoch milliseconds")
-    return float(value)
 
 
 def _schema(*types: str, **rules: Any) -> WithJsonSchema:
@@ -62,7 +59,16 @@ Id = Annotated[str | int | None, PlainValidator(_id), _schema("string", "integer
 FeatureValue = Annotated[
     Value,
     PlainValidator(check_value),
-    _schema("number", "string", "boolean", "array", "null", items={"type": "string"}, minimum=-MAX_MAGNITUDE, maximum=MAX_MAGNITUDE),
+    _schema(
+        "number",
+        "string",
+        "boolean",
+        "array",
+        "null",
+        items={"type": "string"},
+        minimum=-MAX_MAGNITUDE,
+        maximum=MAX_MAGNITUDE,
+    ),
 ]
 EventLabel = Annotated[
     str, PlainValidator(_label), _schema("string", "integer", "boolean", minLength=1, maxLength=MAX_NAME_LENGTH)
@@ -94,6 +100,14 @@ class LabelledEvent(UnlabelledEvent):
     weight: Weight = 1.0
     timestamp: Timestamp = None
     """ISO 8601, or epoch milliseconds."""
+
+
+class LateLabel(_Contract):
+    """The label of an unlabelled event, for `join`. Other top-level fields are ignored."""
+
+    id: Annotated[str | int, PlainValidator(_given_id), _schema("string", "integer", maxLength=MAX_ID_LENGTH)]
+    """The event's own. The record's key never stands in for it."""
+    label: EventLabel
 
 
 class Prediction(_Contract):

@@ -1,39 +1,73 @@
 """The learner's step: labelled records into a shard, dead letters out. No socket and no clock."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from stream_nb.arrays import Floats
+from stream_nb.arrays import Floats, Ints
 from stream_nb.codec.authority import Rejection
-from stream_nb.codec.decode import Decoder
+from stream_nb.codec.decode import Decoded, Decoder
 from stream_nb.model.batch import Batch
-from stream_nb.model.training import train
 from stream_nb.records import Records
 from stream_nb.settings import Settings
 from stream_nb.shard import Limits, Shard
 
 
+@dataclass
+class Lesson:
+    """The events of a batch that are about to be learned. One of weight 0 does not count."""
+
+    batch: Batch
+    labels: list[str]
+    weights: Floats
+    recorded_ms: Ints
+    decoded: Decoded
+
+    @cached_property
+    def times_ms(self) -> Floats:
+        """An event is no later than its record, or one from the far future would erase a model that forgets."""
+        times: Floats = np.fmin(self.decoded.times_ms(), self.recorded_ms)
+        return times
+
+
 class Learner:
     def __init__(self, settings: Settings) -> None:
         self._model, self._limits = settings.model, (settings.max_features, settings.max_classes)
-        self._decoder = Decoder(labelled=True, fields=["label", "weight"], settings=settings.model)
+        self._skipped = settings.skip
+        self._decoder = Decoder(labelled=True, fields=["label", "weight", "timestamp"], settings=settings.model)
 
-    def learn(self, shard: Shard, records: Records) -> dict[int, Rejection]:
-        """Move the shard past the records. Returns the rows that it could not learn."""
+    def learn(
+        self, shard: Shard, records: Records, others: int = 0, grade: Callable[[Shard, Lesson], None] | None = None
+    ) -> dict[int, Rejection]:
+        """Move the shard past the records. Returns the rows that it could not learn.
+
+        `others` is the number of events in all other shards.
+        """
         if not shard.limits or shard.limits[-1][1:] != self._limits:
             shard.limits.append(Limits(shard.next_offset, *self._limits))
         limits, statistics = shard.limits[-1], shard.statistics
         decoded = self._decoder.decode(records.values)
         batch, labels, weights, rejections = decoded.features, decoded.labels(), decoded.weights(), decoded.rejections
+        recorded_ms = records.timestamps_ms[decoded.rows]
+        for skipped in self._skipped:
+            weights[skipped.covers(records.partition, records.offsets[decoded.rows], recorded_ms)] = 0
         if rows := _surplus_classes(statistics.classes.keys(), labels, weights, limits.classes):
-            rejection = Rejection("too_many_classes", f"a new label, past the limit of {limits.classes:,} (max_classes)")
+            rejection = Rejection(
+                "too_many_classes", f"a new label, past the limit of {limits.classes:,} (max_classes)"
+            )
             rejections |= dict.fromkeys(decoded.rows[rows].tolist(), rejection)
             weights[rows] = 0
         if surplus := _surplus_features(statistics.features.keys(), batch, weights, limits.features):
             batch = batch.without(surplus)
             shard.left_out += sum(surplus.values())
-        train(statistics, batch, labels, weights, self._model)
+        lesson = Lesson(batch, labels, weights, recorded_ms, decoded)
+        if grade:
+            grade(shard, lesson)
+        shard.state.learn(
+            batch, labels, weights, self._model, lesson.times_ms if self._model.half_life_ms else None, others
+        )
         shard.next_offset = records.next_offset
         return rejections
 

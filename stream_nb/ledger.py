@@ -1,7 +1,8 @@
 """The model topic as a set of snapshots: how they are cut into records, which one counts, and which can go.
 
 A snapshot's records have the keys `snapshot/PARTITION/NEXT_OFFSET/WRITER/CHUNK/CHUNKS`. No key ever gets a second
-value, so a writer that has lost its partition without knowing can overwrite nothing.
+value, so a writer that has lost its partition without knowing can overwrite nothing. A checkpoint is a snapshot with
+the partition -1. The one key that changes is `pin`: the version of the checkpoint that scorers are to use.
 """
 
 import logging
@@ -13,10 +14,12 @@ from typing import NamedTuple
 from stream_nb.errors import Refusal
 from stream_nb.model.storage import Damaged, NewerFormat
 from stream_nb.records import Messages, Records
-from stream_nb.shard import Shard
+from stream_nb.shard import WHOLE, Shard
 
 CHUNK_BYTES = 512 << 10
-_KEY = re.compile(rb"snapshot/(\d{1,9})/(\d{1,19})/(\w+)/(\d{1,9})/(\d{1,9})")
+MOST_CHECKPOINTS, MOST_CHECKPOINT_BYTES = 30, 128 << 20
+_PIN = b"pin"
+_KEY = re.compile(rb"snapshot/(-1|\d{1,9})/(\d{1,19})/(\w+)/(\d{1,9})/(\d{1,9})")
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +44,7 @@ class _Entry:
 class Ledger:
     def __init__(self) -> None:
         self.written_ms = 0  # when the newest of the shards was saved
+        self.pinned: int | None = None
         self._entries: defaultdict[int, dict[SnapshotId, _Entry]] = defaultdict(dict)
         self._shards: dict[int, Shard] = {}
         self._pruned: set[int] = set()
@@ -52,7 +56,8 @@ class Ledger:
 
     def shards(self) -> dict[int, Shard]:
         """The highest sound snapshot of each partition, in partition order. It never moves back."""
-        for partition, entries in self._entries.items():
+        for partition in self._entries.keys() - {WHOLE}:
+            entries = self._entries[partition]
             held = self._shards[partition].next_offset if partition in self._shards else -1
             for snapshot in sorted((s for s in self._sound(partition) if s.next_offset > held), reverse=True):
                 if shard := _open(snapshot, entries[snapshot]):
@@ -68,12 +73,12 @@ class Ledger:
             entry.damage
             for partition, entries in self._entries.items()
             for snapshot, entry in entries.items()
-            if entry.damage and snapshot.next_offset > held.get(partition, -1)
+            if entry.damage and partition != WHOLE and snapshot.next_offset > held.get(partition, -1)
         ]
 
     def lacks_a_shard(self) -> bool:
         """A tombstone proves that its partition has a later snapshot."""
-        return not self._pruned <= self.shards().keys()
+        return not self._pruned - {WHOLE} <= self.shards().keys()
 
     def write(self, shard: Shard, writer: str, capacity: int) -> Messages:
         """The records of a new snapshot."""
@@ -90,12 +95,44 @@ class Ledger:
         doomed = [s for s in entries if s != kept and (s.next_offset < shard.next_offset or entries[s].damage)]
         return Messages.of([(snapshot.key(i), None) for snapshot in doomed for i in entries.pop(snapshot).chunks])
 
+    def checkpoints(self) -> dict[int, int]:
+        """Each one's version and when it was first written, oldest first."""
+        written = sorted(
+            (snapshot.next_offset, self._entries[WHOLE][snapshot].written_ms) for snapshot in self._sound(WHOLE)
+        )
+        return dict(sorted(dict(reversed(written)).items()))
+
+    def checkpoint(self, version: int) -> Shard | None:
+        copies = (_open(s, self._entries[WHOLE][s]) for s in self._sound(WHOLE) if s.next_offset == version)
+        return next(filter(None, copies), None)
+
+    def prune_checkpoints(self) -> Messages:
+        """Tombstones that thin out the history, so that its gaps grow with age. The pinned one always stays."""
+        entries, kept = self._entries[WHOLE], self.checkpoints()
+        sizes = {s.next_offset: sum(map(len, entry.chunks.values())) for s, entry in entries.items()}
+        while len(kept) > MOST_CHECKPOINTS or (
+            len(kept) > 4 and sum(map(sizes.__getitem__, kept)) > MOST_CHECKPOINT_BYTES
+        ):
+            versions, times = list(kept), list(kept.values())
+            gaps = {
+                versions[i]: (times[i + 1] - times[i - 1]) / (abs(times[-1] - times[i]) + 1)
+                for i in range(1, len(kept) - 1)
+                if versions[i] != self.pinned
+            }
+            del kept[min(gaps, key=gaps.__getitem__)]
+        doomed = [
+            s for s in entries if s.next_offset not in (*kept, self.pinned) and s.next_offset < max(kept, default=0)
+        ]
+        return Messages.of([(snapshot.key(i), None) for snapshot in doomed for i in entries[snapshot].chunks])
+
     def _sound(self, partition: int) -> list[SnapshotId]:
         return [
             s for s, entry in self._entries[partition].items() if len(entry.chunks) == s.chunks and not entry.damage
         ]
 
     def _apply(self, key: bytes | None, value: bytes | None, written_ms: int) -> None:
+        if key == _PIN:
+            self.pinned = int(value) if value and value.isdigit() else None
         if not (parts := _KEY.fullmatch(key or b"")):
             return
         snapshot, chunk = SnapshotId(int(parts[1]), int(parts[2]), parts[3].decode(), int(parts[5])), int(parts[4])
@@ -109,6 +146,10 @@ class Ledger:
                 entries[snapshot].chunks.pop(chunk, None)
                 if not entries[snapshot].chunks:
                     del entries[snapshot]
+
+
+def pin_record(version: int | None) -> Messages:
+    return Messages.of([(_PIN, None if version is None else b"%d" % version)])
 
 
 def _open(snapshot: SnapshotId, entry: _Entry) -> Shard | None:

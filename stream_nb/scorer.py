@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
+import msgspec
 import numpy as np
 
 from stream_nb.codec.authority import Rejection
@@ -11,9 +12,10 @@ from stream_nb.codec.encode import PredictionEncoder, origin
 from stream_nb.model.batch import Batch
 from stream_nb.model.naive_bayes import NaiveBayes
 from stream_nb.model.settings import ModelSettings
-from stream_nb.model.statistics import Statistics
+from stream_nb.model.state import State
+from stream_nb.quality import Quality
 from stream_nb.records import Blobs, Messages, Records
-from stream_nb.shard import Shard
+from stream_nb.shard import WHOLE, Shard
 
 _MOST_POSTERIORS = 1 << 18  # at a time, which bounds memory however many classes there are
 _MOST_EXPLAINED = 1 << 10
@@ -29,15 +31,23 @@ class Published:
         self.shards = shards
         self.version = sum(shard.next_offset for shard in shards.values())
         settings = next((settings.with_shape(shard.shape) for shard in shards.values()), settings)
-        self.model = NaiveBayes.of(Statistics.merged(shards[p].statistics for p in sorted(shards)), settings)
+        self.model = NaiveBayes.of(State.merged([shards[p].state for p in sorted(shards)], settings), settings)
 
     @cached_property
     def encoder(self) -> PredictionEncoder:
         return PredictionEncoder(self.model.classes, self.version)
 
+    @cached_property
+    def quality(self) -> Quality:
+        return Quality.merged([shard.quality for shard in self.shards.values()])
+
+    def as_checkpoint(self) -> Shard:
+        some, quality = next(iter(self.shards.values())), msgspec.structs.replace(self.quality, timeline=[])
+        return Shard(WHOLE, some.topic_id, some.shape, 0, self.version, state=self.model.state, quality=quality)
+
     def predict(self, ids: Sequence[object], batch: Batch, explain: bool) -> Blobs:
         """Predictions as JSON."""
-        seen = self.model.assess(batch)
+        seen = self.model.classifier.assess(batch)
         explanations = self.model.classifier.explain(batch) if explain else None
         return self.encoder.encode(ids, seen.chosen, seen.posteriors, explanations)
 

@@ -9,14 +9,24 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, PositiveInt, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
 
 from stream_nb.errors import Refusal
-from stream_nb.model.settings import ModelSettings
+from stream_nb.events import EventLabel
+from stream_nb.model.settings import ModelSettings, duration_ms
+from stream_nb.model.values import MAX_TIMESTAMP_MS, epoch_ms
 from stream_nb.security import SecuritySettings
 
 PREFIX = "STREAM_NB_"
-TOPIC_KINDS = ("labelled", "unlabelled", "predictions", "dead-letters", "model")
+TOPIC_KINDS = ("labelled", "unlabelled", "predictions", "dead-letters", "model", "labels", "join")
 
 
 def _kafka_name(name: str) -> str:
@@ -36,6 +46,32 @@ def _addresses(servers: str) -> str:
 KafkaName = Annotated[str, AfterValidator(_kafka_name)]
 
 
+def _duration(text: str) -> str:
+    if not duration_ms(text):
+        raise ValueError('write a duration such as "30s", "5m" or "6h"')
+    return text
+
+
+Time = Annotated[float, BeforeValidator(epoch_ms)]
+
+
+class Skipped(BaseModel):
+    """Labelled records that are not to be learned: those within all the bounds that are given, ends included."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    partition: int | None = None
+    from_offset: int = 0
+    to_offset: int = 2**63 - 1
+    from_time: Time = -1.0
+    to_time: Time = float(MAX_TIMESTAMP_MS)
+
+    def covers(self, partition: int, offsets: Any, times_ms: Any) -> Any:
+        """For one record, or for arrays of them."""
+        inside = (self.from_offset <= offsets) & (offsets <= self.to_offset) & (self.partition in (None, partition))
+        return inside & (self.from_time <= times_ms) & (times_ms <= self.to_time)
+
+
 class Settings(SecuritySettings):
     """docs/settings.md describes each one."""
 
@@ -46,11 +82,19 @@ class Settings(SecuritySettings):
     predictions_topic: KafkaName = ""
     dead_letters_topic: KafkaName = ""
     model_topic: KafkaName = ""
+    labels_topic: KafkaName = ""
+    join_topic: KafkaName = ""
     partitions: PositiveInt = 4
     instance_id: KafkaName | None = None
     explain: bool = False
     max_features: PositiveInt = 10_000
     max_classes: PositiveInt = 1_000
+    skip: tuple[Skipped, ...] = ()
+    checkpoint_every: Annotated[str, AfterValidator(_duration)] = "1m"
+    wait: Annotated[str, AfterValidator(_duration)] = "60d"
+    default_label: EventLabel | None = None
+    keep: Literal["first", "last"] = "first"
+    state_dir: Path | None = None
     heartbeat_file: Path | None = None
     maven_mirror: str | None = None
     log_format: Literal["text", "json"] = "text"
@@ -64,10 +108,10 @@ class Settings(SecuritySettings):
 
     @model_validator(mode="after")
     def _keep_topics_apart(self) -> Self:
-        inputs = {self.labelled_topic, self.unlabelled_topic}
-        outputs = [self.predictions_topic, self.dead_letters_topic, self.model_topic]
+        inputs = {self.labelled_topic, self.unlabelled_topic, self.labels_topic}
+        outputs = [self.predictions_topic, self.dead_letters_topic, self.model_topic, self.join_topic]
         if len(inputs | set(outputs)) < len(inputs) + len(outputs):
-            raise ValueError("predictions, dead letters and the model each need a topic of their own")
+            raise ValueError("predictions, dead letters, the model and the join each need a topic of their own")
         return self
 
     @property
@@ -77,6 +121,23 @@ class Settings(SecuritySettings):
     @property
     def scorer_group(self) -> str:
         return f"{self.name}.scorers"
+
+    @property
+    def joiner_group(self) -> str:
+        return f"{self.name}.joiners"
+
+    @property
+    def wait_ms(self) -> int:
+        return round(min(duration_ms(self.wait) or 0, MAX_TIMESTAMP_MS))
+
+    @property
+    def checkpoint_every_ms(self) -> float:
+        return duration_ms(self.checkpoint_every) or 0.0
+
+    def shape(self) -> dict[str, Any]:
+        """The settings that decide what is counted, where they are not the defaults. Snapshots hold them."""
+        skipped = [each.model_dump(exclude_defaults=True) for each in self.skip]
+        return self.model.shape() | ({"skip": skipped} if skipped else {})
 
     @classmethod
     def load(cls, config: Path | str | None = None, **flags: Any) -> Self:

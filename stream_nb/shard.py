@@ -5,10 +5,13 @@ from typing import Annotated, Any, NamedTuple, Self
 
 import msgspec
 
+from stream_nb.model.state import State
 from stream_nb.model.statistics import Statistics
-from stream_nb.model.storage import StoredStatistics, seal, unseal
+from stream_nb.model.storage import StoredDynamics, StoredStatistics, seal, unseal
+from stream_nb.quality import Quality
 
 MAGIC = b"SNBS"
+WHOLE = -1  # the partition of a checkpoint, which is all shards merged, with the model's version as its offset
 
 Count = Annotated[int, msgspec.Meta(ge=0)]
 
@@ -22,7 +25,7 @@ class Limits(NamedTuple):
 
 
 class _Snapshot(msgspec.Struct):
-    partition: Count
+    partition: int
     topic_id: str
     shape: dict[str, Any]
     first_offset: Count
@@ -30,6 +33,8 @@ class _Snapshot(msgspec.Struct):
     limits: list[Limits]
     left_out: Count
     statistics: StoredStatistics
+    dynamics: StoredDynamics = msgspec.field(default_factory=StoredDynamics)
+    quality: Quality = msgspec.field(default_factory=Quality)
 
 
 @dataclass
@@ -43,14 +48,22 @@ class Shard:
     next_offset: int
     limits: list[Limits] = field(default_factory=list)
     left_out: int = 0  # values of features that came past the limit
-    statistics: Statistics = field(default_factory=Statistics)
+    state: State = field(default_factory=State)
+    quality: Quality = field(default_factory=Quality)
+
+    @property
+    def statistics(self) -> Statistics:
+        return self.state.statistics
 
     def to_bytes(self) -> bytes:
-        fields: dict[str, Any] = vars(self) | {"statistics": StoredStatistics.of(self.statistics)}
-        return seal(MAGIC, _Snapshot(**fields))
+        fields = {name: value for name, value in vars(self).items() if name != "state"}
+        stored = _Snapshot(
+            **fields, statistics=StoredStatistics.of(self.statistics), dynamics=StoredDynamics.of(self.state)
+        )
+        return seal(MAGIC, stored)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         fields = msgspec.structs.asdict(unseal(MAGIC, data, _Snapshot))
-        fields["statistics"] = fields["statistics"].restore()
-        return cls(**fields)
+        state = fields.pop("dynamics").restore(fields.pop("statistics"))
+        return cls(**fields, state=state)

@@ -1,5 +1,6 @@
 """How a model's service is doing, as seen from its topics and groups. It needs no word from the processes."""
 
+import math
 import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -131,9 +132,8 @@ def _warnings(transport: Transport, source: Input, letters: list[tuple[float, Le
     warnings = []
     if any(partition.headroom_records < 0 for partition in source.partitions):
         warnings.append(f"retention has deleted records of {source.topic} that were never read")
-    elif source.lag and source.headroom_s is not None:
-        if source.headroom_s * 1000 < int(transport.config(source.topic)["retention.ms"]) / 2:
-            warnings.append(f"the unread records of {source.topic} have used up half of their retention")
+    elif source.lag and (source.headroom_s or math.inf) < int(transport.config(source.topic)["retention.ms"]) / 2000:
+        warnings.append(f"the unread records of {source.topic} have used up half of their retention")
     recent = defaultdict(list)
     for age_s, letter in letters:
         if letter.topic == source.topic and age_s < RECENT_S:

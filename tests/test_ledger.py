@@ -1,4 +1,5 @@
 import itertools
+from collections import Counter
 
 import pytest
 from hypothesis import given
@@ -7,10 +8,10 @@ from hypothesis import strategies as st
 from stream_nb.demo import send
 from stream_nb.learner import Learner
 from stream_nb.ledger import Ledger
+from stream_nb.records import Messages
 from stream_nb.runtime.follower import read_ledger
 from stream_nb.settings import Settings
 from stream_nb.shard import Shard
-from stream_nb.records import Messages
 from stream_nb.transport import NewTopic
 from tests.support.data import blobs, records_of
 
@@ -68,7 +69,8 @@ def test_the_model_topic_holds_two_snapshots_a_shard_and_no_key_is_set_twice(in_
     log = [pair for records in in_memory.tail("stream-nb.model", True, True) for pair in pairs(records)]
     written = [key for key, value in log if value]
     assert len(written) == len(set(written))
-    assert sum(value is not None for value in dict(log).values()) == 2 * in_memory.settings.partitions
+    live = Counter(key.split(b"/")[1] for key, value in dict(log).items() if value)
+    assert live == {b"0": 2, b"1": 2, b"2": 2, b"3": 2, b"-1": 6}  # and a checkpoint at the end of each run
 
 
 @pytest.mark.parametrize("overtaken", [1, 3])

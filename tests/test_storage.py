@@ -72,4 +72,6 @@ def test_nonsense_under_a_valid_checksum_is_damage_or_a_usable_model(data):
         model = model_of(seal(MAGIC, content))
         pairs, _ = model.statistics.moments.table.items()
         assert ((pairs >= 0) & (pairs < [len(model.statistics.features), len(model.classes)])).all()
-        assert len(model.predict_proba_one({"f0": 1, "f1": 2, "colour": "red", "note": "some words"})) == len(model.classes)
+        assert len(model.predict_proba_one({"f0": 1, "f1": 2, "colour": "red", "note": "some words"})) == len(
+            model.classes
+        )

@@ -28,11 +28,17 @@ def parser() -> ArgumentParser:
 
     learn = _command(commands, "learn", "running:learn", "learn from labelled events")
     score = _command(commands, "score", "running:score", "publish posteriors for unlabelled events")
-    for member in (learn, score):
+    join = _command(commands, "join", "running:join", "pair late labels with their events, and write labelled events")
+    for member in (learn, score, join):
         member.add_argument("--drain", action="store_true", help="exit once what the input holds now is done and saved")
         member.add_argument("--instance-id", metavar="ID", help="this process's own lasting name, for a quick restart")
 
     score.add_argument("--explain", action="store_true", help="add each feature's evidence to the predictions")
+
+    join.add_argument("--wait", metavar="DURATION", help="how far apart an event and its label may be (default: 60d)")
+    join.add_argument("--default-label", metavar="LABEL", help="for events that get no label within the wait")
+    join.add_argument("--keep", choices=["first", "last"], help="which of an event's labels counts (default: first)")
+    join.add_argument("--state-dir", metavar="DIR", help="keeps waiting events across restarts, to spare a rebuild")
 
     feed = _command(commands, "feed", "feeding:feed", "send a file's rows as events")
     _file(feed)
@@ -54,10 +60,15 @@ def parser() -> ArgumentParser:
 
 def _model_commands(commands: Any) -> None:
     """A subcommand repeats the flags of `model`, so that they work on either side of its name."""
-    model = _command(commands, "model", "model:show", "show the current model, or export it")
+    model = _command(commands, "model", "model:show", "show the current model; export it; roll it back")
     actions = model.add_subparsers(metavar="[COMMAND]", prog=model.prog)
     export = _command(actions, "export", "model:export", "write the current model to a file")
     _output(export)
+    _json(_command(actions, "history", "rollback:history", "list the checkpoints that can be pinned"))
+    pin = _command(actions, "pin", "rollback:pin", "move every scorer to a checkpoint, while learning goes on")
+    pin.add_argument("checkpoint", type=_at_least(0), metavar="CHECKPOINT", help="from `model history`")
+    _json(pin)
+    _json(_command(actions, "unpin", "rollback:pin", "return every scorer to the live model"))
     for command in (model, export):
         _model_file(command, "a model file, in place of the model on Kafka")
         _json(command)
@@ -95,7 +106,7 @@ def _command(commands: Any, name: str, run: str, job: str, kafka: bool = True) -
     if kafka:
         group.add_argument("-b", "--bootstrap-servers", metavar="HOST:PORT", help="default: localhost:9092")
         group.add_argument("--name", help="the model's name, which its topics start with (default: stream-nb)")
-        for kind in ("labelled", "unlabelled", "predictions", "dead-letters", "model"):
+        for kind in ("labelled", "unlabelled", "predictions", "dead-letters", "model", "labels", "join"):
             group.add_argument(f"--{kind}-topic", metavar="TOPIC", help=f"default: NAME.{kind}")
         group.add_argument("--partitions", metavar="N", help="of the topics that have to be created (default: 4)")
         _security(command)

@@ -25,6 +25,9 @@ def show(settings: Settings, model_file: Path | None = None, as_json: bool = Fal
         f"Model {model_file or settings.name}, version {model_version:,}", ["class", "weight", "prior"], classes
     )
     print_table("Features", ["feature", "scored as"], [(name, each.get("kind")) for name, each in features.items()])
+    if trust := summary.get("trust"):
+        rows = [("(priors)", *trust["priors"]), *((name, *weights) for name, weights in trust["features"].items())]
+        print_table("Trust in each memory's evidence", ["feature", *trust["memories"]], rows)
     _print_numbers(features)
     for name, feature in features.items():
         if feature.get("kind") == "identifier":

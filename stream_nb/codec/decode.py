@@ -12,11 +12,11 @@ import numpy as np
 from stream_nb.arrays import Bytes, Floats, Ints, kernel
 from stream_nb.codec.authority import Rejection, check_bytes, judge
 from stream_nb.codec.shapes import DEFAULT_WEIGHT, Columns, Decode, Shape, event_decoder, features_of, fitting_columns
-from stream_nb.events import MAX_NESTING, MAX_RECORD_BYTES, LabelledEvent, UnlabelledEvent, epoch_ms
+from stream_nb.events import MAX_NESTING, MAX_RECORD_BYTES, LabelledEvent, UnlabelledEvent
 from stream_nb.model.batch import Batch
 from stream_nb.model.kinds import conform
 from stream_nb.model.settings import ModelSettings
-from stream_nb.model.values import Features, label_text
+from stream_nb.model.values import Features, epoch_ms, label_text
 from stream_nb.records import Blobs
 
 _SAMPLE = 64  # misfits to look at before a shape is rebuilt
@@ -45,6 +45,8 @@ class Decoded:
     def times_ms(self) -> Floats:
         """NaN where an event has no timestamp."""
         times = self.fields["timestamp"]
+        if times.count(None) == len(times):
+            return np.full(len(times), np.nan)
         return np.array(list(map(epoch_ms, times)) if datetime in set(map(type, times)) else times, np.float64)
 
     def take(self, events: Ints, rejections: dict[int, Rejection]) -> "Decoded":

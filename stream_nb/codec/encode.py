@@ -30,7 +30,9 @@ class PredictionEncoder:
         self._pieces = Blobs.of([after_id[-1], *after_id[:-1], *before_number, *ends])
         self._most_fixed_bytes = max(map(len, after_id)) + sum(map(len, before_number + ends))
 
-    def encode(self, ids: Sequence[object], chosen: Ints, posteriors: Floats, explanations: Sequence[object] | None = None) -> Blobs:
+    def encode(
+        self, ids: Sequence[object], chosen: Ints, posteriors: Floats, explanations: Sequence[object] | None = None
+    ) -> Blobs:
         """`chosen` holds each row's column, or -1 for no label."""
         id_lines = np.frombuffer(_json.encode_lines(ids), np.uint8)
         numbers = np.frombuffer(orjson.dumps(posteriors.ravel(), option=orjson.OPT_SERIALIZE_NUMPY), np.uint8)

@@ -15,8 +15,8 @@ import numpy as np
 from msgspec import Meta
 
 from stream_nb.arrays import Bytes, Floats, kernel
-from stream_nb.events import MAX_ID_LENGTH, MAX_NAME_LENGTH, MAX_TIMESTAMP_MS
-from stream_nb.model.values import MAX_MAGNITUDE, Features, Number, QuickValue, Symbol
+from stream_nb.events import MAX_ID_LENGTH, MAX_NAME_LENGTH
+from stream_nb.model.values import MAX_MAGNITUDE, MAX_TIMESTAMP_MS, Features, Number, QuickValue, Symbol
 
 DEFAULT_WEIGHT = 1.0
 

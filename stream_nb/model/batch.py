@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, compress
 from types import NoneType
 from typing import Any, Self
@@ -18,7 +19,7 @@ _NUMBER_TYPES = {float, NoneType}
 _NO_DOCUMENTS = Documents([])
 
 
-@dataclass(slots=True)
+@dataclass
 class Batch:
     """Numbers and symbols are kept apart, even under one name. Taking some of the rows costs only as much as they."""
 
@@ -74,6 +75,14 @@ class Batch:
     def names(self) -> tuple[str, ...]:
         """A name may come twice, and need not have a value in any row."""
         return self.numbers.names if self.symbols is None else self.numbers.names + self.symbols.names
+
+    @cached_property
+    def entries(self) -> Entries:
+        """The numbers and then the symbols, with their columns as positions in `names`."""
+        if self.symbols is None:
+            return self.numbers.entries()
+        rows, columns, values = self.symbols.entries()
+        return self.numbers.entries().then(Entries(rows, columns + len(self.numbers.names), values))
 
     def followed_by(self, other: Self) -> Self:
         numbers = self.numbers.followed_by(other.numbers)

@@ -20,6 +20,11 @@ class Entries(NamedTuple):
     def where(self, kept: Mask) -> "Entries":
         return Entries(self.rows[kept], self.columns[kept], self.values[kept])
 
+    def then(self, more: "Entries") -> "Entries":
+        return Entries(
+            np.append(self.rows, more.rows), np.append(self.columns, more.columns), np.append(self.values, more.values)
+        )
+
 
 @dataclass(slots=True)
 class Cells:
@@ -69,8 +74,7 @@ class Cells:
     def plus(self, names: Sequence[str], entries: Entries) -> Self:
         """With more values in the same rows."""
         joint, renumbered = self._joint_names(names)
-        both = zip(self.entries(), entries._replace(columns=renumbered[entries.columns]), strict=True)
-        return self.of(joint, len(self), Entries(*map(np.concatenate, both)))
+        return self.of(joint, len(self), self.entries().then(entries._replace(columns=renumbered[entries.columns])))
 
     def without(self, names: Collection[str]) -> Self:
         dropped = self.among(names)

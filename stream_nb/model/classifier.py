@@ -1,7 +1,7 @@
 """Bayes' rule: priors and likelihoods in; posteriors, decisions and explanations out."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +12,10 @@ from stream_nb.model.batch import Batch
 from stream_nb.model.evidence import Pieces, Witness
 from stream_nb.model.explain import explain
 from stream_nb.model.likelihoods.view import View
+from stream_nb.model.names import Names
 from stream_nb.model.settings import ModelSettings
 from stream_nb.model.statistics import Statistics
+from stream_nb.model.trust import Testimony
 from stream_nb.model.values import Label, label_order, label_text
 
 NO_LABEL = -1
@@ -26,6 +28,11 @@ class Assessment:
     labels: list[Label]
     posteriors: Floats
     chosen: Ints
+    testimony: Testimony | None = None  # for an adaptive model to learn from
+
+    def truths(self, labels: Sequence[Label]) -> Ints:
+        """Each label's column, or -1."""
+        return Names({label: i for i, label in enumerate(self.labels)}).find(labels)
 
 
 class Classifier:
@@ -49,7 +56,7 @@ class Classifier:
     def pieces(self, batch: Batch) -> Iterator[Pieces]:
         return self.witness.pieces(batch)
 
-    def assess(self, batch: Batch) -> Assessment:
+    def assess(self, batch: Batch, for_learning: bool = False) -> Assessment:
         posteriors = self.posteriors(batch)
         return Assessment(self.labels, posteriors, self.decide(posteriors))
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from stream_nb.arrays import Floats, Ints, kernel
 from stream_nb.model.batch import Batch
-from stream_nb.model.cells import Cells
 from stream_nb.model.likelihoods import LIKELIHOODS
 from stream_nb.model.likelihoods.gaussian import Gaussian
 from stream_nb.model.likelihoods.view import Likelihood, View
@@ -22,6 +21,7 @@ class Pieces(NamedTuple):
 
     rows: Ints
     columns: Ints  # positions in the batch's names
+    entries: Ints  # positions in the batch's entries
     log_likelihoods: Floats
     tokens: Ints | None
 
@@ -29,8 +29,9 @@ class Pieces(NamedTuple):
 class Witness:
     """Gives the evidence of one view of the statistics."""
 
-    def __init__(self, view: View) -> None:
-        self.view = view
+    def __init__(self, view: View, reader: View | None = None) -> None:
+        """`reader` decides which likelihood reads each feature, if that is not left to the view itself."""
+        self.view, self._reader = view, reader or view
         self._gaussian = Gaussian(view)
         self._likelihoods: dict[str, Likelihood] = {"gaussian": self._gaussian}
         self._all_gaussian = view.settings.numeric == "gaussian" and not view.settings.features
@@ -42,12 +43,12 @@ class Witness:
             return scores
         names, others = batch.numbers.names, []
         if not self._all_gaussian:
-            readings = number_readings(self.view, names, self.view.statistics.features.find(names))
+            readings = number_readings(self.view, names)
             others = [name for name, reading in zip(names, readings, strict=True) if reading != "gaussian"]
         # Most models are all Gaussian, and adding their evidence as it is made is several times as fast.
         self._gaussian.add_to(scores, batch.numbers.without(set(others)) if others else batch.numbers)
         if others or batch.symbols is not None:
-            step = _rows_at_a_time(batch, scores.shape[1])
+            step = rows_at_a_time(batch, scores.shape[1])
             for first in range(0, len(batch), step):
                 for pieces in self.pieces(batch[first : first + step], skipped="gaussian"):
                     add_rows(scores[first:], pieces.rows, pieces.log_likelihoods)
@@ -56,37 +57,35 @@ class Witness:
     def pieces(self, batch: Batch, skipped: str = "") -> Iterator[Pieces]:
         if not len(self.view.classes) or not self.view.statistics.features:
             return
-        for cells, first_column in zip(batch.parts, (0, len(batch.numbers.names)), strict=False):
-            if cells.names:
-                for pieces in self._read(batch, cells, skipped):
-                    yield pieces._replace(columns=pieces.columns + first_column) if first_column else pieces
+        features, (rows, columns, values) = self.view.statistics.features.find(batch.names), batch.entries
+        readings = [
+            kind if f != UNKNOWN else "" for kind, f in zip(self._readings(batch), features.tolist(), strict=True)
+        ]
+        kinds = sorted({*readings, "text"} if batch.documents.has_lists else set(readings))
+        read_as = np.array(list(map(kinds.index, readings)), np.int64)[columns]
+        if batch.documents.has_lists:  # a list is a text, whatever the strings of its undeclared feature are
+            undeclared = np.array([name not in self.view.settings.features for name in batch.names], bool)
+            at = np.flatnonzero((columns >= len(batch.numbers.names)) & (undeclared & (features != UNKNOWN))[columns])
+            read_as[at[batch.documents.listed[values[at].astype(np.int64)]]] = kinds.index("text")
+        for i, kind in enumerate(kinds):
+            if kind in LIKELIHOODS and kind != skipped and len(at := (read_as == i).nonzero()[0]):
+                for owners, logs, tokens in self.likelihood(kind).evidence(
+                    features[columns[at]], values[at], batch.documents
+                ):
+                    entries = at[owners]
+                    yield Pieces(rows[entries], columns[entries], entries, logs, tokens)
 
     def likelihood(self, kind: str) -> Likelihood:
         if kind not in self._likelihoods:
             self._likelihoods[kind] = LIKELIHOODS[kind](self.view)
         return self._likelihoods[kind]
 
-    def _read(self, batch: Batch, cells: Cells, skipped: str) -> Iterator[Pieces]:
-        features, are_numbers = self.view.statistics.features.find(cells.names), cells is batch.numbers
-        readings = (number_readings if are_numbers else string_readings)(self.view, cells.names, features)
-        readings = [kind if f != UNKNOWN else "" for kind, f in zip(readings, features.tolist(), strict=True)]
-        has_lists = not are_numbers and batch.documents.has_lists
-        kinds = LIKELIHOODS.keys() & {*readings, "text" if has_lists else ""} - {skipped}
-        entries = cells.entries() if kinds else None
-        for kind in sorted(kinds):
-            assert entries is not None
-            chosen = np.array([reading == kind for reading in readings])[entries.columns]
-            if has_lists and kind in ("text", "categorical"):  # a list is text, whatever its feature's strings are
-                listed = batch.documents.listed[entries.values.astype(np.int64)]
-                undeclared = ~cells.among(self.view.settings.features) & (features != UNKNOWN)
-                chosen = np.where(listed & undeclared[entries.columns], kind == "text", chosen)
-            rows, columns, values = entries if chosen.all() else entries.where(chosen)
-            if len(rows):
-                for owners, logs, tokens in self.likelihood(kind).evidence(features[columns], values, batch.documents):
-                    yield Pieces(rows[owners], columns[owners], logs, tokens)
+    def _readings(self, batch: Batch) -> list[str]:
+        readings = number_readings(self._reader, batch.numbers.names)
+        return readings if batch.symbols is None else readings + string_readings(self._reader, batch.symbols.names)
 
 
-def _rows_at_a_time(batch: Batch, classes: int) -> int:
+def rows_at_a_time(batch: Batch, classes: int) -> int:
     if len(batch) == 1:
         return 1
     size = sum(len(cells.values) for cells in batch.parts) + batch.documents.size // 3

@@ -22,7 +22,9 @@ def explain(
     names = batch.names
     for some in pieces:
         words = repeat(None) if some.tokens is None else batch.documents.words.spell(some.tokens)
-        for row, column, logs, word in zip(some.rows.tolist(), some.columns.tolist(), some.log_likelihoods, words, strict=False):
+        for row, column, logs, word in zip(
+            some.rows.tolist(), some.columns.tolist(), some.log_likelihoods, words, strict=False
+        ):
             parts = rows[row][names[column]]
             parts[word] = parts.get(word, 0.0) + logs
     with np.errstate(all="ignore"):

@@ -10,11 +10,19 @@ import numpy as np
 
 from stream_nb.arrays import Floats
 from stream_nb.model.batch import Batch
-from stream_nb.model.values import MAX_MAGNITUDE, Label, check_features, check_label, check_value, check_weight
+from stream_nb.model.values import (
+    MAX_MAGNITUDE,
+    Label,
+    check_features,
+    check_label,
+    check_value,
+    check_weight,
+    epoch_ms,
+)
 
 
 def to_batch(table: Any, known: Collection[str] = ()) -> Batch:
-    """An array's columns are named "0", "1" and so on, which must mean something to a model that has `known` features."""
+    """An array's columns are named "0", "1" and so on, which must be among the `known` features if there are any."""
     frame = nw.from_native(table, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         return _from_frame(frame)
@@ -27,9 +35,7 @@ def to_batch(table: Any, known: Collection[str] = ()) -> Batch:
         raise ValueError(f"X must have one row per event and one column per feature, not shape {matrix.shape}")
     names = [str(column) for column in range(matrix.shape[1])]
     if known and not any(name in known for name in names):
-        raise ValueError(
-            "the model's features have names, and an array's columns have none: pass a data frame or dicts"
-        )
+        raise ValueError("the model's features have names, and an array has none: pass a data frame or dicts")
     if matrix.dtype.kind in "fiu":
         return Batch.dense(names, _numbers(names, matrix))
     return Batch.of([check_features(dict(zip(names, row, strict=True))) for row in matrix.tolist()])
@@ -48,6 +54,14 @@ def to_weights(column: Any, rows: int) -> Floats:
     check_weight(float(weights.min(initial=0)))
     check_weight(float(weights.max(initial=0)))
     return weights
+
+
+def to_times_ms(column: Any, rows: int) -> Floats | None:
+    if column is None:
+        return None
+    if isinstance(column, np.ndarray) and column.dtype.kind == "M":
+        column = column.astype("datetime64[ms]")
+    return np.array(list(map(epoch_ms, _listed(column, rows, "timestamps"))), np.float64)
 
 
 def like(table: Any, posteriors: Floats, labels: list[Label]) -> Any:

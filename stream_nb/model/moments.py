@@ -72,7 +72,10 @@ def _learn(
     for i in range(len(spans)):
         row = 0
         for k in range(spans[i, 2]):
-            value, feature = values[np.uint64(spans[i, 0] + k)], features[np.uint64(columns[np.uint64(spans[i, 1] + k)])]
+            value, feature = (
+                values[np.uint64(spans[i, 0] + k)],
+                features[np.uint64(columns[np.uint64(spans[i, 1] + k)])],
+            )
             if np.isnan(value):
                 continue
             row += 1  # a class's features were mostly inserted one after another, which saves the hashing

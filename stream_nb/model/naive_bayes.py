@@ -1,5 +1,6 @@
 """The model as Python programs use it."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any, Self
@@ -10,23 +11,25 @@ from numpy.typing import NDArray
 
 from stream_nb.arrays import Floats
 from stream_nb.model import frames
+from stream_nb.model.adaptive import classifier_of
 from stream_nb.model.batch import Batch
 from stream_nb.model.classifier import NO_LABEL, Assessment, Classifier
 from stream_nb.model.kinds import as_kind, conform
 from stream_nb.model.settings import ModelSettings
+from stream_nb.model.state import State
 from stream_nb.model.statistics import Statistics
-from stream_nb.model.storage import StoredStatistics, seal, unseal
+from stream_nb.model.storage import StoredDynamics, StoredStatistics, seal, unseal
 from stream_nb.model.summary import summarise
-from stream_nb.model.training import train
-from stream_nb.model.values import Features, Label, check_features, check_label, check_weight
+from stream_nb.model.values import Features, Label, Timestamp, check_features, check_label, check_weight, epoch_ms
 
 _MAGIC = b"SNBM"
-_BUFFERED_ROWS = 512
+_BUFFERED_ROWS, _MOST_ROWS_A_STEP = 512, 16
 
 
 class _StoredModel(msgspec.Struct):
     settings: dict[str, Any]
     statistics: StoredStatistics
+    dynamics: StoredDynamics = msgspec.field(default_factory=StoredDynamics)
 
 
 class NaiveBayes:
@@ -43,15 +46,15 @@ class NaiveBayes:
 
     def __init__(self, **settings: Any) -> None:
         self.settings = ModelSettings(**settings)
-        self._statistics = Statistics()
-        self._buffer: list[tuple[Features, Label, float]] = []
+        self._state = State()
+        self._buffer: list[tuple[Features, Label, float, float]] = []
         self._classifier: Classifier | None = None
 
     @classmethod
-    def of(cls, statistics: Statistics, settings: ModelSettings) -> Self:
-        """A model that takes `statistics` as its own."""
-        model = cls(**asdict(settings))
-        model._statistics = statistics
+    def of(cls, state: State, settings: ModelSettings) -> Self:
+        """A model that takes `state` as its own."""
+        model = cls()
+        model._state, model.settings = state, settings
         return model
 
     @classmethod
@@ -59,22 +62,32 @@ class NaiveBayes:
         """Raises ValueError if the bytes are damaged or of a newer format. They are never run as code."""
         try:
             stored = unseal(_MAGIC, data, _StoredModel)
-            return cls.of(stored.statistics.restore(), ModelSettings(**stored.settings))
+            return cls.of(stored.dynamics.restore(stored.statistics), ModelSettings(**stored.settings))
         except (ValueError, TypeError) as error:
             raise ValueError(f"cannot open the model: {error}") from None
 
     def to_bytes(self) -> bytes:
-        return seal(_MAGIC, _StoredModel(asdict(self.settings), StoredStatistics.of(self.statistics)))
+        stored = _StoredModel(
+            asdict(self.settings), StoredStatistics.of(self.statistics), StoredDynamics.of(self.state)
+        )
+        return seal(_MAGIC, stored)
 
-    def learn_one(self, x: Mapping[Any, Any], y: Label, weight: float = 1.0) -> None:
-        self._buffer.append((self._checked(x), check_label(y), check_weight(weight)))
+    def learn_one(self, x: Mapping[Any, Any], y: Label, weight: float = 1.0, timestamp: Timestamp = None) -> None:
+        """`timestamp` matters to a half-life in time. It is now by default, and never later."""
+        time_ms = (time.time() * 1000 if timestamp is None else epoch_ms(timestamp)) if self.settings.half_life else 0.0
+        self._buffer.append((self._checked(x), check_label(y), check_weight(weight), time_ms or 0.0))
         if len(self._buffer) >= _BUFFERED_ROWS:
             self._flush()
 
-    def learn_many(self, X: Any, y: Any, weights: Any = None) -> None:
+    def learn_many(self, X: Any, y: Any, weights: Any = None, timestamps: Any = None) -> None:
         """X is a 2-D array, a data frame or a list of dicts."""
         batch = self._batch(X)
-        self.learn_batch(batch, frames.to_labels(y, len(batch)), frames.to_weights(weights, len(batch)))
+        self.learn_batch(
+            batch,
+            frames.to_labels(y, len(batch)),
+            frames.to_weights(weights, len(batch)),
+            frames.to_times_ms(timestamps, len(batch)),
+        )
 
     def learn_batch(
         self,
@@ -85,11 +98,25 @@ class NaiveBayes:
         seen: Assessment | None = None,
     ) -> None:
         """For rows that are checked already. `seen` is what `assess` made of them, if it was asked."""
-        train(self.statistics, batch, labels, weights, self.settings)
+        state, settings = self.state, self.settings
+        if settings.half_life_ms:
+            times_ms = np.fmin(np.full(len(batch), np.nan) if times_ms is None else times_ms, time.time() * 1000)
+        if settings.adaptive and seen is None:
+            # Test, then train, in steps that are small beside what is known already.
+            first = 0
+            while first < len(batch):
+                rows = slice(first, first + min(state.events // 64 + 1, _MOST_ROWS_A_STEP))
+                part, times, first = batch[rows], None if times_ms is None else times_ms[rows], rows.stop
+                self.learn_batch(part, labels[rows], weights[rows], times, self.assess(part))
+            return
+        if seen is not None and seen.testimony is not None:
+            state.trust.learn(seen.testimony, seen.labels, seen.truths(settings.renamed(labels)), weights)
+        state.learn(batch, labels, weights, settings, times_ms)
         self._classifier = None
 
     def assess(self, batch: Batch) -> Assessment:
-        return self.classifier.assess(batch)
+        """Score rows whose labels are to come."""
+        return self.classifier.assess(batch, for_learning=True)
 
     def predict_proba_one(self, x: Mapping[Any, Any]) -> dict[Label, float]:
         """Empty before any learning."""
@@ -99,7 +126,7 @@ class NaiveBayes:
 
     def predict_one(self, x: Mapping[Any, Any]) -> Label | None:
         """None before any learning, and below `min_confidence`. A tie goes to the class that sorts first."""
-        seen = self.assess(Batch.of([self._checked(x)]))
+        seen = self.classifier.assess(Batch.of([self._checked(x)]))
         return None if seen.chosen[0] == NO_LABEL else seen.labels[seen.chosen[0]]
 
     def explain_one(self, x: Mapping[Any, Any]) -> dict[str, Any]:
@@ -111,7 +138,7 @@ class NaiveBayes:
         return frames.like(X, self.classifier.posteriors(self._batch(X)), self.classes)
 
     def predict_many(self, X: Any) -> NDArray[Any]:
-        seen = self.assess(self._batch(X))
+        seen = self.classifier.assess(self._batch(X))
         choices = [*seen.labels, None] if NO_LABEL in seen.chosen else seen.labels
         labels: NDArray[Any] = np.array(choices, None if len(set(map(type, choices))) == 1 else object)[seen.chosen]
         return labels
@@ -120,7 +147,7 @@ class NaiveBayes:
         """A new model with this one's settings, as if it had seen both streams."""
         if (ours := self.settings.shape()) != (theirs := other.settings.shape()):
             raise ValueError(f"models that count differently cannot be merged: {ours} and {theirs}")
-        return self.of(Statistics.merged([self.statistics, other.statistics]), self.settings)
+        return self.of(State.merged([self.state, other.state], self.settings), self.settings)
 
     def summary(self) -> dict[str, Any]:
         """The class weights and each feature's statistics, as plain data."""
@@ -132,22 +159,27 @@ class NaiveBayes:
         return list(self.classifier.labels)
 
     @property
-    def statistics(self) -> Statistics:
+    def state(self) -> State:
         self._flush()
-        return self._statistics
+        return self._state
+
+    @property
+    def statistics(self) -> Statistics:
+        """The longest memory."""
+        return self.state.statistics
 
     @property
     def classifier(self) -> Classifier:
         self._flush()
         if self._classifier is None:
-            self._classifier = Classifier(self._statistics, self.settings)
+            self._classifier = classifier_of(self._state, self.settings)
         return self._classifier
 
     def _flush(self) -> None:
         if self._buffer:
-            rows, labels, weights = zip(*self._buffer, strict=True)
+            rows, labels, weights, times_ms = zip(*self._buffer, strict=True)
             self._buffer = []
-            self.learn_batch(Batch.of(rows), labels, np.array(weights))
+            self.learn_batch(Batch.of(rows), labels, np.array(weights), np.array(times_ms))
 
     def _checked(self, x: Mapping[Any, Any]) -> Features:
         features, kinds = check_features(x), self.settings.features

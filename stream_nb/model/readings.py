@@ -2,29 +2,35 @@
 
 import numpy as np
 
-from stream_nb.arrays import Ints
 from stream_nb.model.likelihoods.view import View
 from stream_nb.model.statistics import BINNED_LOSS, GAUSSIAN_LOSS, STRING_WORDS, STRINGS
 
 CONTENDERS = ("gaussian", "kernel", "binned")  # in the order of their losses in the notes
 
 
-def number_readings(view: View, names: tuple[str, ...], features: Ints) -> list[str]:
+def number_readings(view: View, names: tuple[str, ...]) -> list[str]:
     kinds = [view.settings.numeric_kind(name) for name in names]
     if "auto" not in kinds:
         return kinds
+    features = view.statistics.features.find(names)
     losses = view.statistics.notes.gather(features, view.classes)[:, :, GAUSSIAN_LOSS : BINNED_LOSS + 1].sum(axis=1)
-    return [CONTENDERS[best] if kind == "auto" else kind for kind, best in zip(kinds, losses.argmin(axis=1), strict=True)]
+    return [
+        CONTENDERS[best] if kind == "auto" else kind for kind, best in zip(kinds, losses.argmin(axis=1), strict=True)
+    ]
 
 
-def string_readings(view: View, names: tuple[str, ...], features: Ints) -> list[str]:
+def string_readings(view: View, names: tuple[str, ...]) -> list[str]:
     declared = [view.settings.features.get(name) for name in names]
     if all(declared):
         return declared  # type: ignore[return-value]
     statistics, categories = view.statistics, view.statistics.categories
+    features = statistics.features.find(names)
     notes = (statistics.notes.gather(features, view.classes).sum(axis=1) * statistics.unit).tolist()
     return [
-        kind or _judge(note[STRINGS], note[STRING_WORDS], np.inf if categories.shifts[f] else categories.distinct[f])
+        kind
+        or _judge(
+            note[STRINGS], note[STRING_WORDS], np.inf if f < 0 or categories.shifts[f] else categories.distinct[f]
+        )
         for kind, note, f in zip(declared, notes, features.tolist(), strict=True)
     ]
 

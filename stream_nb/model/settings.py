@@ -1,11 +1,12 @@
 """The model's settings: the `[model]` table of the config file, and the keyword arguments of NaiveBayes."""
 
 import math
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self, get_args
 
-from stream_nb.model.values import check_label, label_text
+from stream_nb.model.values import Label, check_label, label_text
 
 Priors = Literal["empirical", "uniform"]
 Scoring = Literal["standard", "river", "sklearn"]
@@ -18,7 +19,8 @@ NUMERIC_KINDS: tuple[str, ...] = get_args(NumericKind)
 TEXT_KINDS: tuple[str, ...] = get_args(TextKind)
 
 # The settings that decide what is counted, with their defaults.
-_SHAPING: dict[str, Any] = {"numeric": "gaussian", "features": {}}
+_SHAPING: dict[str, Any] = {"numeric": "gaussian", "features": {}, "half_life": None, "adaptive": False}
+_UNITS_MS = {"ms": 1, "s": 1000, "m": 60_000, "min": 60_000, "h": 3_600_000, "d": 86_400_000, "w": 604_800_000}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +33,9 @@ class ModelSettings:
     smoothing: Smoothing = "pooled"
     thresholds: dict[str, float] | None = None
     min_confidence: float | None = None
+    half_life: float | str | None = None
+    adaptive: bool = False
+    classes: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         _check_choice("scoring", self.scoring, Scoring)
@@ -53,19 +58,49 @@ class ModelSettings:
         if self.min_confidence is not None:
             self._set("min_confidence", _probability("min_confidence", self.min_confidence))
 
+        self._set(
+            "classes",
+            {label_text(check_label(old)): "" if new is None else label_text(new) for old, new in self.classes.items()},
+        )
+        if isinstance(self.half_life, str) and self.half_life.isdecimal():
+            self._set("half_life", float(self.half_life))
+        if self.half_life is not None and not 0 < (self.half_life_ms or self.half_life_events or 0) < math.inf:
+            raise ValueError(f'half_life must be a duration such as "6h" or a number of events, not {self.half_life!r}')
+
+    @property
+    def half_life_ms(self) -> float | None:
+        return duration_ms(self.half_life) if isinstance(self.half_life, str) else None
+
+    @property
+    def half_life_events(self) -> float | None:
+        return None if isinstance(self.half_life, str) else self.half_life
+
     def shape(self) -> dict[str, Any]:
         """The settings that decide what is counted, where they are not the defaults."""
         return {name: getattr(self, name) for name, default in _SHAPING.items() if getattr(self, name) != default}
 
     def with_shape(self, shape: Mapping[str, Any]) -> Self:
         """For reading statistics that were learned under `shape`."""
-        return replace(self, **{**_SHAPING, **shape})
+        return replace(self, **{name: shape.get(name, default) for name, default in _SHAPING.items()})
+
+    def renamed(self, labels: Sequence[Label]) -> Sequence[Label]:
+        """True labels, as the `classes` setting has them scored."""
+        return [self.classes.get(label_text(label), label) for label in labels] if self.classes else labels
 
     def numeric_kind(self, feature: str) -> str:
         return self.features.get(feature, self.numeric)
 
     def _set(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)
+
+
+def duration_ms(text: str) -> float | None:
+    """
+    >>> duration_ms("1.5s"), duration_ms("6 h"), duration_ms("soon")
+    (1500.0, 21600000.0, None)
+    """
+    parts = re.fullmatch(r"(\d+\.?\d*) ?([a-z]+)", text)
+    return float(parts[1]) * _UNITS_MS[parts[2]] if parts and parts[2] in _UNITS_MS else None
 
 
 def _check_choice(name: str, value: object, choices: object, otherwise: str = "") -> None:

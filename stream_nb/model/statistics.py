@@ -1,6 +1,7 @@
 """All that a model has learned: raw statistics that can be merged and scaled. Nothing here is smoothed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from stream_nb.model.names import UNKNOWN, Names
 from stream_nb.model.settings import TEXT_KINDS, ModelSettings
 from stream_nb.model.table import Table
 from stream_nb.model.text import Documents, Tokens
-from stream_nb.model.values import Label
+from stream_nb.model.values import Label, label_text
 
 MAX_CATEGORIES, MAX_WORDS, MAX_BINS = 1 << 16, 1 << 18, 512  # exact up to these, for each feature
 
@@ -33,16 +34,33 @@ class Statistics:
         self.unit = 1.0  # what a stored weight of 1 counts for, so that scaling touches nothing else
 
     @classmethod
-    def merged(cls, parts: Iterable["Statistics"], floor: float = 0.0) -> Self:
-        """New statistics, as if one learner had seen every part's events, less what weighs no more than `floor`."""
+    def merged(
+        cls, parts: Iterable["Statistics"], floor: float = 0.0, renamed: Mapping[str, str] | None = None
+    ) -> Self:
+        """New statistics, as if one learner had seen every part's events.
+
+        What weighs no more than `floor` is left out, and so is a class that is renamed to "".
+        """
         whole = cls()
         for part in parts:
-            whole._absorb(part, floor / part.unit if part.unit else np.inf)
+            labels = (
+                [renamed.get(label_text(label), label) for label in part.classes] if renamed else list(part.classes)
+            )
+            alive = part.weights * part.unit > floor
+            if renamed:
+                alive &= np.array([label != "" for label in labels], bool)
+            if alive.any():
+                whole._absorb(part, labels, alive, floor / part.unit)
         return whole
 
     @property
     def all_counts(self) -> tuple[Counts, Counts, Counts]:
         return self.categories, self.words, self.bins
+
+    @property
+    def size(self) -> int:
+        """The number of entries."""
+        return self.moments.table.size + sum(counts.weights.size for counts in self.all_counts)
 
     def learn(self, batch: Batch, labels: Sequence[Label], weights: Floats, settings: ModelSettings) -> None:
         """Learn checked rows that conform to the declared kinds."""
@@ -103,14 +121,23 @@ class Statistics:
             if any(once):
                 owners, numbers = distinct_tokens(owners, numbers, tokens.keys, np.array(once)[chosen.columns])
             rows, keys = chosen.rows[owners], tokens.keys[numbers]
-            counts.learn(features[chosen.columns[owners]], keys, classes[rows], weights[rows], lambda at: tokens.spell(numbers[at]))
+            counts.learn(
+                features[chosen.columns[owners]],
+                keys,
+                classes[rows],
+                weights[rows],
+                lambda at: tokens.spell(numbers[at]),
+            )
 
         if any(may_be_category := [kind not in TEXT_KINDS for kind in kinds]):
             listed = documents.listed[entries.values.astype(np.int64)]
             strings = entries.where(np.array(may_be_category)[entries.columns] & ~listed)
             count(self.categories, documents.categories, strings)
             if None in kinds:
-                place, each = (features[strings.columns], classes[strings.rows]), np.full(len(strings.rows), 1 / self.unit)
+                place, each = (
+                    (features[strings.columns], classes[strings.rows]),
+                    np.full(len(strings.rows), 1 / self.unit),
+                )
                 self.note(*place, STRINGS, each)
                 self.note(*place, STRING_WORDS, each * documents.words.lengths[strings.values.astype(np.int64)])
         if any(may_be_text := [kind != "categorical" for kind in kinds]):
@@ -119,27 +146,31 @@ class Statistics:
             if "bernoulli" in kinds:
                 self.note(features[texts.columns], classes[texts.rows], TEXTS, weights[texts.rows])
 
-    def _absorb(self, part: "Statistics", floor: float) -> None:
+    def _absorb(self, part: "Statistics", labels: list[Label], alive: Mask, floor: float) -> None:
         pairs, moments = part.moments.table.items()
-        alive = part.weights > floor
         kept = (moments[:, 0] > floor) & alive[pairs[:, 1]]
-        kept_counts = [(c.weights.items()[1][:, 0] > floor) & alive[c.weights.items()[0][:, 1]] for c in part.all_counts]
+        kept_counts = [
+            (c.weights.items()[1][:, 0] > floor) & alive[c.weights.items()[0][:, 1]] for c in part.all_counts
+        ]
         used = np.full(len(part.features), not floor)
         used[pairs[kept, 0]] = True
+        used[part.notes.items()[0][part.notes.items()[1][:, TEXTS] > floor, 0]] = True  # empty texts count too
         for counts, cells in zip(part.all_counts, kept_counts, strict=True):
             used[counts.vocabulary.pairs[counts.weights.items()[0][cells, 0], 0]] = True
 
         classes, features = np.full(len(alive), UNKNOWN), np.full(len(used), UNKNOWN)
-        classes[alive] = self.add_classes(label for label, i in part.classes.items() if alive[i])
-        features[used] = self.add_features(name for name, i in part.features.items() if used[i])
-        self.weights[classes[alive]] += part.weights[alive] * part.unit
-        self.moments.absorb(features[pairs[kept, 0]], classes[pairs[kept, 1]], moments[kept] * (part.unit, 1, part.unit))
+        classes[alive] = self.add_classes(compress(labels, alive))
+        features[used] = self.add_features(compress(part.features, used))
+        np.add.at(self.weights, classes[alive], part.weights[alive] * part.unit)
+        self.moments.absorb(
+            features[pairs[kept, 0]], classes[pairs[kept, 1]], moments[kept] * (part.unit, 1, part.unit)
+        )
         for ours, theirs, cells in zip(self.all_counts, part.all_counts, kept_counts, strict=True):
             ours.absorb(theirs, features, classes, part.unit, cells)
         pairs, notes = part.notes.items()
         kept = used[pairs[:, 0]] & alive[pairs[:, 1]]
         rows = self.notes.rows(features[pairs[kept, 0]], classes[pairs[kept, 1]])
-        self.notes.values[rows] += notes[kept] * part.unit
+        np.add.at(self.notes.values, rows, notes[kept] * part.unit)
 
 
 def distinct_tokens(owners: Ints, tokens: Ints, keys: Ints, once: Mask) -> tuple[Ints, Ints]:

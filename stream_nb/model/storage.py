@@ -18,7 +18,9 @@ from numpy.typing import NDArray
 from stream_nb.arrays import Floats, Ints
 from stream_nb.model.counts import Counts
 from stream_nb.model.moments import MEAN
+from stream_nb.model.state import State
 from stream_nb.model.statistics import Statistics
+from stream_nb.model.trust import MEMORIES
 from stream_nb.model.values import Label
 
 FORMAT_VERSION = 2
@@ -66,8 +68,12 @@ class _StoredCounts(msgspec.Struct):
     @classmethod
     def of(cls, counts: Counts) -> Self | None:
         terms, (pairs, weights) = counts.vocabulary.items()[0], counts.weights.items()
-        arrays = map(_bytes, (counts.shifts, terms[:, 0], terms[:, 1]))
-        return cls(*arrays, counts.spellings, _bytes(pairs), _bytes(weights)) if len(terms) else None  # type: ignore[call-arg]
+        if not len(terms):
+            return None
+        features, keys = terms.T
+        return cls(
+            _bytes(counts.shifts), _bytes(features), _bytes(keys), counts.spellings, _bytes(pairs), _bytes(weights)
+        )
 
     def restore(self, counts: Counts, class_count: int, spelled: bool) -> None:
         shifts, features = _indexes(self.shifts, 64).ravel(), _indexes(self.features, len(counts.shifts)).ravel()
@@ -124,6 +130,44 @@ class StoredStatistics(msgspec.Struct, omit_defaults=True):
             if stored:
                 stored.restore(counts, len(self.classes), spelled=counts is not statistics.bins)
         return statistics
+
+
+class StoredDynamics(msgspec.Struct):
+    """A state but for its longest memory."""
+
+    events: Annotated[int, msgspec.Meta(ge=0)] = 0
+    tick: Annotated[float, msgspec.Meta(ge=0, le=1e300)] = 0.0
+    time_ms: Annotated[float, msgspec.Meta(ge=0, le=1e300)] = 0.0
+    memories: list[StoredStatistics] = []
+    trusted_features: list[str] = []
+    trusted_classes: list[Label] = []
+    weights: bytes = b""  # float64 (1 + features, 2, memories)
+    biases: bytes = b""  # float64 (classes, 2)
+
+    @classmethod
+    def of(cls, state: State) -> Self:
+        stored, trust = (
+            cls(state.events, state.tick, state.time_ms, list(map(StoredStatistics.of, state.memories[1:]))),
+            state.trust,
+        )
+        if trust.classes:
+            stored.trusted_features, stored.trusted_classes = list(trust.features), list(trust.classes)
+            stored.weights, stored.biases = _bytes(trust.weights), _bytes(trust.biases)
+        return stored
+
+    def restore(self, longest: StoredStatistics) -> State:
+        _require(len(self.memories) in (0, MEMORIES - 1), "number of memories")
+        state = State([each.restore() for each in (longest, *self.memories)], self.events, self.tick, self.time_ms)
+        if self.trusted_classes:
+            trust = state.trust
+            trust.features.add(self.trusted_features)
+            trust.classes.add(self.trusted_classes)
+            trust.weights, trust.biases = (
+                _floats(self.weights, 2 * MEMORIES).reshape(-1, 2, MEMORIES),
+                _floats(self.biases, 2),
+            )
+            _require((len(trust.weights), len(trust.biases)) == (len(trust.features) + 1, len(trust.classes)), "trust")
+        return state
 
 
 def _bytes(array: NDArray[Any]) -> bytes:

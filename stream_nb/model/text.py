@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, repeat
+from itertools import chain, compress, repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,7 +59,8 @@ class Documents:
     @cached_property
     def size(self) -> int:
         """In characters, roughly."""
-        return sum(map(len, self._strings)) + sum(3 * len(self.values[i]) for i in np.flatnonzero(self.listed))  # type: ignore[arg-type]
+        lists = compress(self.values, self.listed) if self.has_lists else ()
+        return sum(map(len, self._strings)) + 3 * sum(len(tokens) for tokens in lists if isinstance(tokens, list))
 
     @cached_property
     def listed(self) -> Mask:

@@ -16,7 +16,26 @@ ROWS_A_TRIAL = 64
 _WORST_POSTERIOR = 1e-6  # one outlier must not decide
 
 
-def hold_trial(statistics: Statistics, batch: Batch, labels: Sequence[Label], weights: Floats, settings: ModelSettings) -> None:
+def learn_after_trials(
+    statistics: Statistics, batch: Batch, labels: Sequence[Label], weights: Floats, settings: ModelSettings
+) -> None:
+    if settings.numeric != "auto" and "auto" not in settings.features.values():
+        statistics.learn(batch, labels, weights, settings)
+        return
+    first = 0
+    while first < len(batch):
+        # Test, then train, in steps that are small beside what is known already.
+        rows = slice(
+            first, first + int(min(statistics.weights.sum() * statistics.unit / 16, len(batch))) + 1 + first // 16
+        )
+        _hold_trial(statistics, batch[rows], labels[rows], weights[rows], settings)
+        statistics.learn(batch[rows], labels[rows], weights[rows], settings)
+        first = rows.stop
+
+
+def _hold_trial(
+    statistics: Statistics, batch: Batch, labels: Sequence[Label], weights: Floats, settings: ModelSettings
+) -> None:
     """The loss is that of predicting the label from the priors and the one feature."""
     if len(statistics.classes) < 2:
         return

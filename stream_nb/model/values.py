@@ -3,6 +3,7 @@
 import math
 import reprlib
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from numbers import Integral, Real
 from typing import Annotated, Any
 
@@ -10,7 +11,9 @@ import msgspec
 import numpy as np
 
 MAX_MAGNITUDE = 1e100  # squares of it, summed over any stream, stay finite
+MAX_TIMESTAMP_MS = 253_402_300_799_999  # the end of the year 9999
 
+Timestamp = datetime | str | float | None
 Label = str | int | float | bool
 Symbol = str | bool | list[str]  # a category, a text, or a text's tokens
 Value = float | Symbol | None
@@ -44,7 +47,7 @@ def check_value(value: object) -> Value:
 def check_features(features: Mapping[Any, Any]) -> Features:
     """A checked copy, with every name as text."""
     try:
-        return msgspec.convert(features, _QuickFeatures)
+        return msgspec.convert(features, _QuickFeatures)  # type: ignore[no-any-return]
     except msgspec.ValidationError:
         if not hasattr(features, "items"):
             raise TypeError(f"features must map names to values, not be a {type(features).__name__}") from None
@@ -71,6 +74,22 @@ def check_weight(weight: object) -> float:
     if isinstance(weight, bool) or not isinstance(weight, float | Integral | Real) or not 0 <= weight <= MAX_MAGNITUDE:  # type: ignore[operator]
         raise ValueError(f"a weight must be a number from 0 to {MAX_MAGNITUDE:g}, not {reprlib.repr(weight)}")
     return float(weight)
+
+
+def epoch_ms(value: object) -> float | None:
+    """A time without a zone is in UTC."""
+    if isinstance(value, str):
+        try:
+            value = datetime.fromisoformat(value.upper())
+        except ValueError:
+            raise ValueError("a timestamp must be ISO 8601, such as 2027-01-31T09:30:00Z") from None
+    if isinstance(value, datetime):
+        return (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp() * 1000
+    if value is None:
+        return None
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= MAX_TIMESTAMP_MS:
+        raise ValueError("a timestamp must be ISO 8601 text or epoch milliseconds")
+    return float(value)
 
 
 def label_text(label: Label) -> str:

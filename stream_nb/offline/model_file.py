@@ -43,7 +43,7 @@ def load(path: Path, configured: ModelSettings) -> NaiveBayes:
     if learned != wanted:
         names = " and ".join(name for name in learned | wanted if learned.get(name) != wanted.get(name))
         raise Refusal(f"{path} was learned with another setting of {names}: remove it from the config, or fit again")
-    return NaiveBayes.of(model.statistics, settings)
+    return NaiveBayes.of(model.state, settings)
 
 
 def version(model: NaiveBayes) -> int:

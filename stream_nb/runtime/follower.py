@@ -1,12 +1,27 @@
 """Reading the model topic: once to its end, or for as long as a scorer runs."""
 
-from threading import Event, Thread
+import logging
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from threading import Condition, Event, Thread
 
+import numpy as np
+
+from stream_nb.arrays import Floats, Ints
+from stream_nb.errors import Refusal
 from stream_nb.ledger import Ledger
 from stream_nb.model.settings import ModelSettings
 from stream_nb.scorer import Published
 from stream_nb.settings import Settings
-from stream_nb.transport import Reader, Span, Transport, read_until
+from stream_nb.shard import WHOLE
+from stream_nb.transport import Offsets, Reader, Span, Transport, read_until
+
+_REMEMBERED_ENTRIES = 500_000
+
+log = logging.getLogger(__name__)
 
 
 def read_ledger(transport: Transport, topic: str) -> Ledger:
@@ -32,21 +47,67 @@ def _catch_up(transport: Transport, reader: Reader, topic: str) -> tuple[Ledger,
 class Follower:
     """Keeps the newest published model at hand, from a thread of its own. It starts caught up."""
 
-    def __init__(self, transport: Transport, settings: Settings) -> None:
+    def __init__(self, transport: Transport, settings: Settings, remembered: int = 1) -> None:
+        """It remembers that many of the latest models, for `serving_at`."""
         self._settings: ModelSettings = settings.model
         self._reader = transport.reader(settings.model_topic)
         self._ledger, position = _catch_up(transport, self._reader, settings.model_topic)
         self._reader.seek({0: position})
-        self._published = Published(self._ledger.shards(), self._settings)
+        self._changed = Condition()  # guards the ledger, and all that is taken from it
+        self._live = Published({}, self._settings)
+        self._served: deque[tuple[int, Published]] = deque(maxlen=remembered)  # each with when it took over
+        self._checkpoint = lru_cache(maxsize=4)(self._open_checkpoint)
+        self.pinned: int | None = None
         self._failure: Exception | None = None
         self._closing = Event()
+        self._publish()
         Thread(target=self._follow, name="follower", daemon=True).start()
 
     @property
     def published(self) -> Published:
+        """All that has been learned."""
         if self._failure:
             raise self._failure
-        return self._published
+        return self._live
+
+    @property
+    def serving(self) -> Published:
+        """What scorers use: the pinned checkpoint if there is one."""
+        if self._failure:
+            raise self._failure
+        return self._served[-1][1]
+
+    @property
+    def known_since_ms(self) -> int:
+        with self.ledger() as ledger:
+            return min([self._served[0][0], *ledger.checkpoints().values()])
+
+    def serving_at(self, times_ms: Floats) -> Iterator[tuple[Published, Ints]]:
+        """The models that scorers had, as near as the checkpoints allow, each with the positions of its times.
+
+        For a time before any, as in a backlog, it is the one that they have now.
+        """
+        with self.ledger() as ledger:
+            served = list(self._served)
+            older = sorted((at, version) for version, at in ledger.checkpoints().items() if at < served[0][0])
+        which = np.searchsorted([at for at, _ in (*older, *served)], times_ms, "right") - 1
+        for i in np.unique(which).tolist():
+            model = self._checkpoint(older[i][1]) if 0 <= i < len(older) else served[max(i - len(older), -1)][1]
+            yield model or served[-1][1], np.flatnonzero(which == i)
+
+    @contextmanager
+    def ledger(self) -> Iterator[Ledger]:
+        with self._changed:
+            yield self._ledger
+
+    def wait_for(self, offsets: Offsets, timeout_s: float) -> None:
+        """Until the published model covers these offsets, or the time is up."""
+
+        def covered() -> bool:
+            return all(p in self._live.shards and self._live.shards[p].next_offset >= at for p, at in offsets.items())
+
+        with self._changed:
+            self._changed.wait_for(covered, timeout_s)
 
     def close(self) -> None:
         self._closing.set()
@@ -55,9 +116,32 @@ class Follower:
         try:
             while not self._closing.is_set():
                 for records in self._reader.poll(1.0):
-                    self._ledger.read(records)
-                shards = self._ledger.shards()
-                if sum(shard.next_offset for shard in shards.values()) > self._published.version:
-                    self._published = Published(shards, self._settings)
+                    with self.ledger() as ledger:
+                        ledger.read(records)
+                self._publish()
         except Exception as error:
             self._failure = error
+
+    def _publish(self) -> None:
+        with self.ledger() as ledger:
+            shards, pinned, since_ms = ledger.shards(), ledger.pinned, ledger.written_ms
+        live = self._live
+        if (len(shards), sum(shard.next_offset for shard in shards.values())) != (len(live.shards), live.version):
+            live = Published(shards, self._settings)
+        if not (serving := live if pinned is None else self._checkpoint(pinned)):
+            raise Refusal(f"the pinned checkpoint {pinned} is gone: pin another, or run `stream-nb model unpin`")
+        if pinned != self.pinned:
+            log.info("the model is pinned to checkpoint %s", pinned) if pinned else log.info("the pin is lifted")
+            since_ms = time.time_ns() // 1_000_000
+        with self._changed:
+            if not self._served or self._served[-1][1] is not serving:
+                self._served.append((max([since_ms, *(at for at, _ in self._served)]), serving))
+                while len(self._served) > 2 and len(self._served) * live.model.statistics.size > _REMEMBERED_ENTRIES:
+                    self._served.popleft()
+            self._live, self.pinned = live, pinned
+            self._changed.notify_all()
+
+    def _open_checkpoint(self, version: int) -> Published | None:
+        with self.ledger() as ledger:
+            whole = ledger.checkpoint(version)
+        return Published({WHOLE: whole}, self._settings) if whole else None

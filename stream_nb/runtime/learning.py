@@ -9,7 +9,8 @@ from stream_nb.learner import Learner
 from stream_nb.ledger import Ledger
 from stream_nb.records import Records
 from stream_nb.runtime import topics
-from stream_nb.runtime.follower import read_ledger
+from stream_nb.runtime.follower import Follower, read_ledger
+from stream_nb.runtime.grading import Grader
 from stream_nb.runtime.progress import Progress
 from stream_nb.settings import Settings
 from stream_nb.shard import Shard
@@ -35,7 +36,9 @@ class Learning:
         self._shards: dict[int, Shard] = {}
         self._saved: Offsets = {}
         self._committed: Offsets = {}
-        self._save_at = 0.0
+        self._save_at = self._checkpointed_ms = 0.0
+        self._follower = Follower(transport, settings, remembered=32)
+        self._grader = Grader(self._follower)
 
     def ready(self) -> bool:
         return True
@@ -43,7 +46,7 @@ class Learning:
     def assign(self, partitions: list[int], committed: Offsets) -> Offsets:
         self._ledger, self._writer_id = read_ledger(self._transport, self._settings.model_topic), secrets.token_hex(6)
         restored, spans = self._ledger.shards(), self._transport.spans(self.topic)
-        self.check()
+        topics.check_unchanged(self._transport, self._topic_ids)
         for shard in restored.values():
             self._check_origin(shard)
         self._shards = {p: restored.get(p) or self._start(p, spans[p].start, committed.get(p, 0)) for p in partitions}
@@ -58,8 +61,9 @@ class Learning:
 
     def process(self, records: Records) -> None:
         shard = self._shards[records.partition]
-        left_out = shard.left_out
-        rejections = self._learner.learn(shard, records)
+        known = {**self._follower.published.shards, **self._shards}
+        left_out, others = shard.left_out, sum(each.state.events for each in known.values() if each is not shard)
+        rejections = self._learner.learn(shard, records, others, self._grader.grade)
         if rejections:
             self._writer.send(self._settings.dead_letters_topic, records.partition, dead_letters(records, rejections))
         self._progress.count(len(records), rejections.values())
@@ -78,13 +82,35 @@ class Learning:
 
     def check(self) -> None:
         topics.check_unchanged(self._transport, self._topic_ids)
+        self._checkpoint(self._settings.checkpoint_every_ms)
+
+    def finish(self) -> None:
+        if 0 in self._shards:
+            self._follower.wait_for(self._saved, timeout_s=5)
+            self._checkpoint(0)
 
     def close(self) -> None:
-        pass
+        self._follower.close()
+
+    def _checkpoint(self, interval_ms: float) -> None:
+        """Rollback needs whole models, which no shard holds. Partition 0's learner keeps them."""
+        topic, published, now_ms = self._settings.model_topic, self._follower.published, time.time() * 1000
+        if 0 not in self._shards or not published.model.statistics.classes:
+            return
+        with self._follower.ledger() as ledger:
+            version, written_ms = max(ledger.checkpoints().items(), default=(-1, 0))
+            if version >= published.version or now_ms - max(written_ms, self._checkpointed_ms) < interval_ms:
+                return
+            tombstones = ledger.prune_checkpoints()
+        chunks = Ledger().write(published.as_checkpoint(), secrets.token_hex(6), self._writer.capacity(topic))
+        self._writer.send(topic, 0, chunks)
+        self._writer.send(topic, 0, tombstones)
+        self._writer.flush()
+        self._checkpointed_ms = now_ms
 
     def _snapshot(self, shards: list[Shard]) -> None:
         topic, writer, size = self._settings.model_topic, self._writer, 0
-        self.check()  # what was read did come from the topic that the snapshots name
+        topics.check_unchanged(self._transport, self._topic_ids)  # what was read is of the topic that it will name
         writer.flush()  # no snapshot passes a record whose dead letter might yet be lost
         for shard in shards:
             chunks = self._ledger.write(shard, self._writer_id, writer.capacity(topic))
@@ -108,7 +134,7 @@ class Learning:
                 f"partition {partition} was learned up to offset {committed}, but {self._settings.model_topic} has no "
                 f"sound snapshot of it: restore that topic, or delete the group {self.group} to learn again"
             )
-        return Shard(partition, self._topic_ids[self.topic], self._settings.model.shape(), start, start)
+        return Shard(partition, self._topic_ids[self.topic], self._settings.shape(), start, start)
 
     def _check_origin(self, shard: Shard) -> None:
         if shard.topic_id != self._topic_ids[self.topic]:
@@ -116,7 +142,7 @@ class Learning:
                 f"the model was not learned from this {self.topic}, which is another topic or was created again: "
                 f"name the right one, or {_RELEARN}"
             )
-        now = self._settings.model.shape()
+        now = self._settings.shape()
         for name in sorted(shard.shape.keys() | now.keys()):
             if shard.shape.get(name) != now.get(name):
                 raise Refusal(

@@ -49,6 +49,9 @@ class Role(Protocol):
     def check(self) -> None:
         """Raise if the topics are no longer the ones that we started on."""
 
+    def finish(self) -> None:
+        """After the last save, if the work ends well."""
+
     def close(self) -> None: ...
 
 
@@ -69,6 +72,7 @@ def run(make_role: MakeRole, connect: Connect, settings: Settings, stop: Event, 
                     if drain and ends is None:
                         ends = {p: span.end for p, span in transport.spans(role.topic).items() if span.start < span.end}
                     _Session(transport, role, progress, stop).work(ends, named=settings.instance_id is not None)
+                    role.finish()
             break
         except Interruption as error:
             if not reached or (drain and progress.idle_s() > DRAIN_PATIENCE_S):

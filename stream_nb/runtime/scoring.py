@@ -14,6 +14,10 @@ from stream_nb.settings import Settings
 from stream_nb.transport import Member, Offsets, Transport
 
 LONGEST_TRANSACTION_S = 0.25  # while catching up; otherwise each poll is committed at once
+ONE_CLASS = (
+    "events got the same label, because the model knows one class only: "
+    "if only positives are labelled, use `stream-nb join --default-label`"
+)
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +41,7 @@ class Scoring:
             log.info("waiting for a model: no labelled event has been learned into %s yet", settings.model_topic)
 
     def ready(self) -> bool:
-        return bool(self._follower.published.model.classes)
+        return bool(self._follower.serving.model.classes)
 
     def assign(self, partitions: list[int], committed: Offsets) -> Offsets:
         spans = self._transport.spans(self.topic)
@@ -47,18 +51,20 @@ class Scoring:
         return {partition: committed.get(partition, spans[partition].start) for partition in partitions}
 
     def pieces(self, records: Records) -> Iterable[Records]:
-        return pieces(self._follower.published, records, self._settings.explain)
+        return pieces(self._follower.serving, records, self._settings.explain)
 
     def process(self, records: Records) -> None:
         if not self._uncommitted:
             self._began = time.monotonic()
-        blind = self._scorer.blind
-        predictions, rejections = self._scorer.score(self._follower.published, records)
+        model, blind = self._follower.serving, self._scorer.blind
+        predictions, rejections = self._scorer.score(model, records)
         self._writer.send(self._settings.predictions_topic, records.partition, predictions)
         if rejections:
             self._writer.send(self._settings.dead_letters_topic, records.partition, dead_letters(records, rejections))
         self._uncommitted[records.partition] = records.next_offset
         self._progress.count(len(records), rejections.values())
+        if len(model.model.classifier.labels) == 1:
+            self._progress.note(len(predictions), ONE_CLASS)
         self._progress.note(self._scorer.blind - blind, "events got the priors: the model knows none of their features")
 
     def save_in_s(self, behind: bool) -> float | None:
@@ -74,6 +80,9 @@ class Scoring:
     def check(self) -> None:
         topics.check_unchanged(self._transport, self._topic_ids)
         self.ready()  # raises if the follower has failed
+
+    def finish(self) -> None:
+        pass
 
     def close(self) -> None:
         self._follower.close()

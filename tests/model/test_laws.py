@@ -12,27 +12,53 @@ from stream_nb import NaiveBayes
 numbers = st.one_of(
     st.floats(-100, 100), st.floats(-1e100, 1e100), st.floats(1.7e9, 1.7e9 + 10), st.sampled_from([0, 0.1, 1e-300])
 )
-features = st.dictionaries(st.sampled_from("xyz"), numbers | st.none())
+KINDS = {kind: kind for kind in ("kernel", "binned", "auto", "categorical", "text", "bernoulli", "complement")}
+words = st.lists(st.sampled_from(["up", "down", "left", "한글"]), max_size=3)
+mixed_features = st.fixed_dictionaries(
+    {},
+    optional=dict.fromkeys(["x", "kernel", "binned", "categorical"], st.integers(0, 5) | st.none())
+    | dict.fromkeys(["text", "bernoulli", "complement", "undeclared"], words | words.map(" ".join)),
+)
+features = (
+    st.dictionaries(st.sampled_from(["x", "y", "kernel", "binned", "auto"]), numbers | st.none()) | mixed_features
+)
 weights = st.sampled_from([1, 1, 0, 0.5, 3, 1e-9, 1e12])
 rows = st.lists(st.tuples(features, st.sampled_from(["a", "b", 7]), weights), max_size=12)
 
 
 def fit(*parts, **settings):
-    model = NaiveBayes(**settings)
+    model = NaiveBayes(**{"features": KINDS} | settings)
     for part in parts:
         for row in part:
             model.learn_one(*row)
     return model
 
 
+def counts_of(model):
+    statistics, found = model.classifier.witness.view.statistics, {}
+    names, labels = list(statistics.features), list(statistics.classes)
+    for kind, counts in enumerate(statistics.all_counts):
+        for (term, label), [weight] in zip(*counts.weights.items(), strict=True):
+            feature, key = counts.vocabulary.pairs[term]
+            found[kind, names[feature], key, labels[label]] = weight * statistics.unit
+    return found
+
+
+def curves_of(model):
+    return {name: kinds.get("gaussian") for name, kinds in model.summary()["features"].items()}
+
+
 def assert_same(one, other):
+    assert counts_of(one) == pytest.approx(counts_of(other), rel=1e-12, abs=0)
+    probe = {"categorical": 1, "binned": 2.3, "text": "up down", "bernoulli": "up", "complement": "left"}
+    if all(weight < 1e6 for weight in one.summary()["classes"].values()):
+        assert one.predict_proba_one(probe) == pytest.approx(other.predict_proba_one(probe), abs=1e-5)
     one, other = one.summary(), other.summary()
     assert one["classes"] == pytest.approx(other["classes"], rel=1e-12)
-    assert one["features"].keys() == other["features"].keys()
-    for name, kinds in one["features"].items():
-        curves = other["features"][name].get("gaussian", {})
-        assert kinds.get("gaussian", {}).keys() == curves.keys()
-        for label, curve in kinds.get("gaussian", {}).items():
+    for name in one["features"] | other["features"]:
+        ours, curves = (each["features"].get(name, {}).get("gaussian", {}) for each in (one, other))
+        assert ours.keys() == curves.keys()
+        for label, curve in ours.items():
             assert_close(curve, **curves[label])
 
 
@@ -79,7 +105,8 @@ def test_scaling_distributes_over_merging_and_equals_reweighting(a, b, factor):
 def test_batches_and_restarts_change_no_bit(a, b):
     restarted = NaiveBayes.from_bytes(fit(a).to_bytes())
     restarted.learn_many([x for x, _, _ in b], [y for _, y, _ in b], [weight for _, _, weight in b])
-    assert restarted.summary() == fit(a, b).summary()
+    assert counts_of(restarted) == counts_of(fit(a, b))
+    assert curves_of(restarted) == curves_of(fit(a, b))
 
 
 @given(rows)

@@ -15,9 +15,12 @@ FEWEST_INTERVALS, MOST_INTERVALS = 4, 40
 class Binned:
     def __init__(self, view: View) -> None:
         bins = view.histograms
-        self._bounds, self._ends, weights, totals = _intervals(bins.bounds, bins.centres, bins.weights, view.statistics.unit)
+        self._bounds, self._ends, weights, totals = _intervals(
+            bins.bounds, bins.centres, bins.weights, view.statistics.unit
+        )
         sizes = np.diff(self._bounds)
-        self._logs = view.log_shares(weights, np.repeat(totals, sizes, axis=0), np.repeat(sizes, sizes))
+        # Doubling the counts halves alpha: Jeffreys' prior, as many intervals would otherwise drown a small class.
+        self._logs = view.log_shares(2 * weights, 2 * np.repeat(totals, sizes, axis=0), np.repeat(sizes, sizes))
 
     def evidence(self, features: Ints, values: Floats, documents: Documents) -> Iterator[Evidence]:
         owners = np.flatnonzero(np.diff(self._bounds)[features])
@@ -29,7 +32,10 @@ def _intervals(bounds: Ints, centres: Floats, weights: Floats, unit: float) -> t
     """Each feature's range of intervals; their upper ends; their weights; and each feature's weight, by class."""
     features, classes = len(bounds) - 1, weights.shape[1]
     ranges, ends = np.zeros(features + 1, np.int64), np.zeros(len(centres))
-    merged, totals = np.zeros((min(len(centres), features * (MOST_INTERVALS + 1)), classes)), np.zeros((features, classes))
+    merged, totals = (
+        np.zeros((min(len(centres), features * (MOST_INTERVALS + 1)), classes)),
+        np.zeros((features, classes)),
+    )
     n = 0
     for f in range(features):
         total = 0.0
@@ -43,7 +49,7 @@ def _intervals(bounds: Ints, centres: Floats, weights: Floats, unit: float) -> t
             weight = 0.0
             for c in range(classes):
                 weight += weights[b, c]
-            interval = (wanted * (below + weight / 2) / total + 1e-9) // 1  # a bin goes where its middle falls
+            interval = (wanted * below / total + 1e-9) // 1  # a bin goes whole to the interval that it starts in
             if interval != current:
                 if b > bounds[f]:
                     ends[n - 1] = (centres[b - 1] + centres[b]) / 2

@@ -38,11 +38,11 @@ class Multinomial:
 
 
 class Complement(Multinomial):
-    """A word speaks for a class by being rare in all the others (Rennie and others 2003), without normalised weights."""
+    """A word speaks for a class by being rare in the others (Rennie and others 2003). Weights are not normalised."""
 
     def _weigh(self, counts: Floats, totals: Floats, distinct: Ints) -> Floats:
-        others = (np.maximum(table.sum(axis=1, keepdims=True) - table, 0) for table in (counts, totals))
-        return np.minimum(-self._view.log_shares(*others, distinct), 700.0)  # with alpha = 0 it would be infinite
+        rest, rest_totals = (np.maximum(table.sum(axis=1, keepdims=True) - table, 0) for table in (counts, totals))
+        return np.minimum(-self._view.log_shares(rest, rest_totals, distinct), 700.0)  # infinite if alpha = 0
 
 
 class Bernoulli:
@@ -74,7 +74,9 @@ class Bernoulli:
         return view.log_shares(having, texts, two), np.maximum(lacking, -700.0)  # kept finite, to be taken back
 
 
-def _known(counts: Counts, features: Ints, tokens: Tokens, values: Floats, once: bool = False) -> tuple[Ints, Ints, Ints]:
+def _known(
+    counts: Counts, features: Ints, tokens: Tokens, values: Floats, once: bool = False
+) -> tuple[Ints, Ints, Ints]:
     """The owner, number and term of each token that some class has seen."""
     owners, numbers = tokens.of(values.astype(np.int64))
     if once:

@@ -38,11 +38,11 @@ class Gaussian:
         _add(numbers.spans, numbers.columns, derived[1], numbers.values, derived[2], self._floor, _FAR, scores)
 
     def evidence(self, features: Ints, values: Floats, documents: Documents) -> Iterator[Evidence]:
-        asked = np.flatnonzero(np.bincount(features))
-        curve_of, curves = self._derive(asked)
+        used = np.bincount(features) > 0
+        curve_of, curves = self._derive(used.nonzero()[0])
         each, logs = np.arange(len(values)), np.zeros((len(values), len(self._view.classes)))
         spans = Cells.sparse((), np.ones(len(values), np.int64), each, values).spans  # a row for each value
-        _add(spans, np.searchsorted(asked, features), curve_of, values, curves, self._floor, -np.inf, logs)
+        _add(spans, (used.cumsum() - 1)[features], curve_of, values, curves, self._floor, -np.inf, logs)
         yield Evidence(each, logs)
 
     def _derive(self, features: Ints) -> tuple[Ints, Floats]:
@@ -50,7 +50,9 @@ class Gaussian:
         statistics, known = self._view.statistics, (features >= 0).nonzero()[0]
         moments = statistics.moments.table.gather(features[known], self._view.classes)
         curve_of, curves = np.full(len(features), -1), np.empty((len(known), 3, len(self._view.classes)))
-        _derive(moments, known, statistics.unit, self._floor > 0, self._smoothing, curve_of, curves)
+        _derive(
+            moments, known, statistics.unit, self._floor > 0, self._smoothing, self._view.spread_prior, curve_of, curves
+        )
         return curve_of, curves
 
 
@@ -60,7 +62,16 @@ def _largest_variance(statistics: Statistics) -> float:
 
 
 @kernel
-def _derive(moments: Floats, known: Ints, unit: float, river: bool, smoothing: float, curve_of: Ints, curves: Floats) -> None:
+def _derive(
+    moments: Floats,
+    known: Ints,
+    unit: float,
+    river: bool,
+    smoothing: float,
+    spread_prior: float,
+    curve_of: Ints,
+    curves: Floats,
+) -> None:
     for f in range(len(moments)):
         total = overall_mean = overall_squares = within = 0.0
         for c in range(moments.shape[1]):
@@ -75,8 +86,9 @@ def _derive(moments: Floats, known: Ints, unit: float, river: bool, smoothing: f
         pooled = within / total if within / total > SMALLEST_VARIANCE else overall
         for c in range(moments.shape[1]):
             count, mean = moments[f, c, COUNT], moments[f, c, MEAN]
-            variance = moments[f, c, SQUARES] / count + smoothing
-            if not variance > SMALLEST_VARIANCE:
+            lent = spread_prior / unit
+            variance = (moments[f, c, SQUARES] + lent * overall) / (count + lent) + smoothing
+            if not (count > 0 and variance > SMALLEST_VARIANCE):
                 if river:
                     curves[f, CENTRE, c], curves[f, SHARPNESS, c], curves[f, PEAK, c] = 0.0, 0.0, -np.inf
                     continue

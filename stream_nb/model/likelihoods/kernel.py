@@ -62,7 +62,7 @@ def _silverman(centres: Floats, weights: Floats, start: int, end: int, first: in
     spread = math.sqrt(squares / total)
     spread = min(spread, (upper - lower) / 1.34) if upper > lower else spread
     width = 0.9 * spread * max(total * unit, 1.0) ** -0.2
-    return width if width > 1e-150 else 0.0  # type: ignore[no-any-return]
+    return width if width > 1e-150 else 0.0
 
 
 @kernel
@@ -103,4 +103,4 @@ def _log_densities(
         overall -= np.log(everyone)
         for c in range(out.shape[1]):
             mixed = np.logaddexp(out[i, c], np.log(alpha) + overall) - np.log(totals[f, c] + alpha)
-            out[i, c] = mixed if totals[f, c] > 0 else overall
+            out[i, c] = max(mixed if totals[f, c] > 0 else overall, -1e300)  # finite, to be interpolated

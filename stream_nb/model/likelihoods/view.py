@@ -21,6 +21,7 @@ class View:
     statistics: Statistics
     classes: Ints
     settings: ModelSettings
+    spread_prior: float = 0.0  # events' worth of a number's total variance that each class is given
 
     @property
     def alpha(self) -> float:

@@ -1,0 +1,43 @@
+"""The commands `model history`, `model pin` and `model unpin`."""
+
+from contextlib import closing
+
+from stream_nb import history as checkpoints
+from stream_nb.cli.output import print_json, print_table
+from stream_nb.service import Service
+from stream_nb.settings import Settings
+
+
+def history(settings: Settings, as_json: bool = False) -> None:
+    with closing(Service(settings).connect()) as transport:
+        found = checkpoints.history(transport, settings)
+    if as_json:
+        print_json({"checkpoints": found})
+        return
+    print_table(
+        f"Checkpoints of {settings.name}",
+        ["checkpoint", "time (UTC)", "events", "classes", "recent accuracy", "log loss", ""],
+        [
+            (
+                str(c.checkpoint),
+                f"{c.time:%Y-%m-%d %H:%M:%S}",
+                c.events,
+                c.classes,
+                c.accuracy,
+                c.log_loss,
+                "pinned" * c.pinned,
+            )
+            for c in found
+        ],
+    )
+
+
+def pin(settings: Settings, checkpoint: int | None = None, as_json: bool = False) -> None:
+    with closing(Service(settings).connect()) as transport:
+        checkpoints.pin(transport, settings, checkpoint)
+    if as_json:
+        print_json({"pinned": checkpoint})
+    elif checkpoint is None:
+        print("Scorers follow the live model.")
+    else:
+        print(f"Scorers use checkpoint {checkpoint} until `stream-nb model unpin`. Learning goes on.")

@@ -1,0 +1,119 @@
+"""How well the published model did on labelled events before they were learned. Mergeable, like the statistics.
+
+Which model graded an event depends on timing, so these figures are outside the promise of exactness.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from stream_nb.model.classifier import Assessment
+from stream_nb.model.values import Label
+
+RECENT_HALF_LIFE = 1000  # in events, over all partitions
+RELIABILITY_BINS = 10
+SMALLEST_POSTERIOR = 1e-15
+POINT_EVENTS, POINT_MS, MOST_POINTS, SHARES_KEPT = 50, 10_000, 120, 20
+NO_LABEL = ""
+
+
+class Tally(msgspec.Struct):
+    loss: float = 0.0  # summed, in nats
+    confusion: dict[str, dict[str, float]] = {}  # by true label, then by predicted label
+    reliability: dict[int, tuple[float, float, float]] = {}  # by tenth of confidence: events, confidence, correct
+
+    @property
+    def events(self) -> float:
+        return sum(sum(row.values()) for row in self.confusion.values())
+
+    @property
+    def accuracy(self) -> float | None:
+        events = self.events
+        return sum(row.get(truth, 0) for truth, row in self.confusion.items()) / events if events else None
+
+    @property
+    def log_loss(self) -> float | None:
+        return self.loss / events if (events := self.events) else None
+
+    def add(self, other: "Tally", factor: float = 1.0) -> None:
+        """What has faded to a millionth of an event is left out."""
+        self.loss += other.loss * factor
+        for truth, row in other.confusion.items():
+            for predicted, count in row.items():
+                if count * factor > 1e-6:
+                    ours = self.confusion.setdefault(truth, {})
+                    ours[predicted] = ours.get(predicted, 0.0) + count * factor
+        for tenth, (events, confidence, correct) in other.reliability.items():
+            a, b, c = self.reliability.get(tenth, (0.0, 0.0, 0.0))
+            self.reliability[tenth] = a + events * factor, b + confidence * factor, c + correct * factor
+
+
+class Point(msgspec.Struct, array_like=True):
+    """A stretch of the stream."""
+
+    time_ms: int  # of its last record
+    events: int
+    errors: int
+    loss: float
+    predicted: dict[str, int]  # the commonest labels
+
+    def plus(self, later: "Point") -> "Point":
+        both = {
+            label: self.predicted.get(label, 0) + later.predicted.get(label, 0)
+            for label in self.predicted | later.predicted
+        }
+        commonest = dict(sorted(both.items(), key=lambda item: -item[1])[:SHARES_KEPT])
+        return Point(
+            later.time_ms, self.events + later.events, self.errors + later.errors, self.loss + later.loss, commonest
+        )
+
+
+class Quality(msgspec.Struct):
+    overall: Tally = msgspec.field(default_factory=Tally)
+    recent: Tally = msgspec.field(default_factory=Tally)
+    tick: float = 0.0  # when `recent` was last brought up to date
+    timeline: list[Point] = []  # oldest first, and coarser the older
+
+    @classmethod
+    def merged(cls, parts: Sequence["Quality"]) -> Self:
+        whole = cls(tick=max((part.tick for part in parts), default=0.0))
+        for part in parts:
+            whole.overall.add(part.overall)
+            whole.recent.add(part.recent, 2 ** ((part.tick - whole.tick) / RECENT_HALF_LIFE))
+        whole.timeline = sorted((point for part in parts for point in part.timeline), key=lambda point: point.time_ms)
+        return whole
+
+    def grade(self, seen: Assessment, labels: Sequence[Label], tick: float, time_ms: int) -> None:
+        """Each event counts once, whatever its weight."""
+        tally, point = _grade(seen, labels, time_ms)
+        self.overall.add(tally)
+        tally.add(self.recent, 2 ** (min(self.tick - tick, 0) / RECENT_HALF_LIFE))
+        self.recent, self.tick = tally, max(tick, self.tick)
+        points = self.timeline
+        if points and points[-1].events < POINT_EVENTS and time_ms - points[-1].time_ms < POINT_MS:
+            point = points.pop().plus(point)
+        points.append(point)
+        if len(points) > MOST_POINTS:  # join the two neighbours that are smallest for their age
+            sizes = np.array([point.events for point in points])
+            first = int(np.argmin((sizes[:-1] + sizes[1:]) / np.cumsum(sizes[::-1])[::-1][1:]))
+            points[first : first + 2] = [points[first].plus(points[first + 1])]
+
+
+def _grade(seen: Assessment, labels: Sequence[Label], time_ms: int) -> tuple[Tally, Point]:
+    rows, truths = np.arange(len(labels)), seen.truths(labels)
+    given = np.where(truths >= 0, seen.posteriors[rows, truths], 0)
+    tally = Tally(float(-np.log(np.maximum(given, SMALLEST_POSTERIOR)).sum()))
+    names = [*map(str, seen.labels), NO_LABEL]
+    for (truth, chosen), count in Counter(zip(labels, seen.chosen.tolist(), strict=True)).items():
+        tally.confusion.setdefault(str(truth), {})[names[chosen]] = float(count)
+    likeliest = seen.posteriors.argmax(axis=1)
+    confidence = seen.posteriors[rows, likeliest]
+    tenths = np.minimum(confidence * RELIABILITY_BINS, RELIABILITY_BINS - 1).astype(np.int64)
+    sums = (np.bincount(tenths, each).tolist() for each in (np.ones(len(rows)), confidence, likeliest == truths))
+    tally.reliability = {tenth: (a, b, c) for tenth, (a, b, c) in enumerate(zip(*sums, strict=True)) if a}
+    errors = int(np.count_nonzero((seen.chosen != truths) | (truths < 0)))
+    predicted = {names[chosen]: count for chosen, count in Counter(seen.chosen.tolist()).most_common(SHARES_KEPT)}
+    return tally, Point(time_ms, len(rows), errors, tally.loss, predicted)
