@@ -13,6 +13,7 @@ from stream_nb import events
 CHANNELS: list[tuple[str, type[BaseModel], str]] = [
     ("labelled", events.LabelledEvent, "receive"),
     ("unlabelled", events.UnlabelledEvent, "receive"),
+    ("labels", events.LateLabel, "receive"),
     ("predictions", events.Prediction, "send"),
     ("dead-letters", events.DeadLetter, "send"),
 ]

@@ -21,7 +21,16 @@ MAX_NAME_LENGTH = 256  # of a feature's name, and of a label
 MAX_ID_LENGTH = 1024
 
 Cause = Literal[
-    "empty", "too_large", "not_utf8", "not_json", "too_deep", "wrong_shape", "no_label", "bad_value", "too_many_classes", "no_event"
+    "empty",
+    "too_large",
+    "not_utf8",
+    "not_json",
+    "too_deep",
+    "wrong_shape",
+    "no_label",
+    "bad_value",
+    "too_many_classes",
+    "no_event",
 ]
 
 

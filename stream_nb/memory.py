@@ -62,12 +62,12 @@ class MemoryTransport:
     def close(self) -> None:
         pass
 
-    def append(self, topic: str, partition: int, messages: Messages) -> None:
+    def append(self, topic: str, partition: int, messages: Messages, time_ms: int | None = None) -> None:
         log = self._log(topic)
         partition %= len(log.partitions)
         with self._changed:
             start, end = log.end(partition), log.end(partition) + len(messages)
-            now = np.full(len(messages), time.time_ns() // 1_000_000)
+            now = np.full(len(messages), time.time_ns() // 1_000_000 if time_ms is None else time_ms)
             records = Records(topic, partition, np.arange(start, end), now, messages.keys, messages.values, end)
             log.partitions[partition].append(records)
             self._changed.notify_all()

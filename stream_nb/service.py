@@ -1,4 +1,4 @@
-"""The service from Python: what the commands `learn`, `score`, `model` and `tail` do."""
+"""The service from Python: what the commands `learn`, `score`, `join`, `model` and `tail` do."""
 
 import _thread
 import signal
@@ -10,6 +10,7 @@ from threading import Event
 
 from stream_nb.errors import Refusal
 from stream_nb.events import Prediction
+from stream_nb.join.joiner import join
 from stream_nb.kafka.transport import KafkaTransport
 from stream_nb.records import Records
 from stream_nb.runtime.follower import read_ledger
@@ -38,6 +39,10 @@ class Service:
     def score(self, stop: Event | None = None, drain: bool = False) -> None:
         """Be a scorer until `stop` is set or, with `drain`, until what the topic holds now is scored and committed."""
         run(Scoring, self.connect, self.settings, stop or Event(), drain)
+
+    def join(self, stop: Event | None = None, drain: bool = False) -> None:
+        """Pair late labels with their events until `stop` is set or, with `drain`, as far as the topics go now."""
+        join(self.connect, self.settings, stop or Event(), drain)
 
     def published(self) -> Published:
         """The model that scorers have now, with its version."""

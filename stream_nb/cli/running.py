@@ -18,6 +18,11 @@ def score(settings: Settings, drain: bool = False) -> None:
     Service(settings).score(stop_on_signal(), drain)
 
 
+def join(settings: Settings, drain: bool = False) -> None:
+    _calm_the_collector()
+    Service(settings).join(stop_on_signal(), drain)
+
+
 def tail(settings: Settings, from_beginning: bool = False, drain: bool = False, dead_letters: bool = False) -> None:
     topic = settings.dead_letters_topic if dead_letters else settings.predictions_topic
     for records in Service(settings).tail(topic, from_beginning, drain, None if drain else stop_on_signal()):

@@ -1,0 +1,115 @@
+"""Users' records as entries of the log, and entries as labelled events or dead letters. No socket and no clock."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+
+import msgspec
+import numpy as np
+
+from stream_nb.codec.authority import Rejection, judge
+from stream_nb.codec.decode import Decoder
+from stream_nb.codec.encode import DEAD_LETTER_KEY_BYTES, DEAD_LETTER_VALUE_BYTES, dead_letters
+from stream_nb.events import MAX_NAME_LENGTH, LateLabel
+from stream_nb.join.log import Entry, encode
+from stream_nb.records import Blobs, Records
+
+NO_EVENT = Rejection("no_event", "no event with this id came within the wait")
+_LABEL_ROOM = 6 * MAX_NAME_LENGTH + 32  # with every character escaped
+
+_json = msgspec.json.Encoder().encode
+
+
+@dataclass
+class Copied:
+    pairs: list[tuple[bytes, bytes]] = field(default_factory=list)  # id and entry
+    rejections: dict[int, Rejection] = field(default_factory=dict)
+    left_out: Counter[str] = field(default_factory=Counter)
+
+
+class _Event(msgspec.Struct, omit_defaults=True, gc=False):
+    """What a labelled event keeps. The learner is the judge of its timestamp and weight."""
+
+    features: msgspec.Raw
+    id: object = None
+    timestamp: object = None
+    weight: object = None
+
+
+class _Label(msgspec.Struct, array_like=True, gc=False):
+    """A label, with enough of its record for a dead letter."""
+
+    label: str
+    topic: str
+    partition: int
+    offset: int
+    key: bytes | None
+    value: bytes
+
+
+_read_event = msgspec.json.Decoder(_Event).decode
+_read_label = msgspec.msgpack.Decoder(_Label).decode
+
+
+def copy_events(decoder: Decoder, records: Records, times_ms: list[int], capacity: int) -> Copied:
+    """Makes no dead letters: each unlabelled record has one prediction or dead letter, and that is the scorer's."""
+    decoded, values, copied = decoder.decode(records.values), records.values.tolist(), Copied()
+    copied.left_out["events cannot be joined: they are not valid"] = len(decoded.rejections)
+    for row, id in zip(decoded.rows.tolist(), decoded.fields["id"], strict=True):
+        if id is None:
+            copied.left_out['events cannot be joined: they have no "id"'] += 1
+            continue
+        key, body = str(id).encode(), _trim(values[row] or b"", times_ms[row])
+        if len(key) + len(body) + _LABEL_ROOM > capacity:
+            copied.left_out["events cannot be joined: they leave no room for a label"] += 1
+        else:
+            copied.pairs.append((key, encode(Entry(False, times_ms[row], body))))
+    return copied
+
+
+def copy_labels(records: Records, times_ms: list[int], capacity: int) -> Copied:
+    copied = Copied()
+    rows = zip(records.offsets.tolist(), records.keys.tolist(), records.values.tolist(), strict=True)
+    for row, (offset, key, value) in enumerate(rows):
+        verdict = judge(value, LateLabel)  # type: ignore[type-var]
+        if isinstance(verdict, Rejection):
+            copied.rejections[row] = verdict
+            continue
+        # One byte more than a dead letter shows, so that it knows when it is truncated.
+        key, value = key and key[: DEAD_LETTER_KEY_BYTES + 1], (value or b"")[: DEAD_LETTER_VALUE_BYTES + 1]
+        body = encode(_Label(verdict.label, records.topic, records.partition, offset, key, value))
+        id, entry = str(verdict.id).encode(), encode(Entry(True, times_ms[row], body))
+        if len(id) + len(entry) > capacity:
+            copied.rejections[row] = Rejection("too_large", f"it passes the limit of {capacity:,} bytes for joining")
+        else:
+            copied.pairs.append((id, entry))
+    return copied
+
+
+def label_of(body: bytes) -> str:
+    return _read_label(body).label
+
+
+def labelled(event: bytes, label: str) -> bytes:
+    return b'%s,"label":%s}' % (event[:-1], _json(label))
+
+
+def unmatched(body: bytes) -> tuple[bytes | None, bytes | None]:
+    """A label's dead letter, which names the record that the user sent."""
+    label = _read_label(body)
+    keys, values, offsets = Blobs.of([label.key]), Blobs.of([label.value]), np.array([label.offset])
+    records = Records(label.topic, label.partition, offsets, np.zeros(1, np.int64), keys, values, label.offset + 1)
+    letter = dead_letters(records, {0: NO_EVENT})
+    return letter.keys.item(0), letter.values.item(0)
+
+
+def _trim(value: bytes, time_ms: int) -> bytes:
+    try:
+        event = _read_event(value)
+    except msgspec.DecodeError:  # NaN, which the contracts allow
+        given = json.loads(value, parse_int=lambda digits: int(digits) if len(digits) < 400 else float(digits))
+        kept = {name: given[name] for name in _Event.__struct_fields__ if given.get(name) is not None}
+        return json.dumps({"timestamp": time_ms} | kept, separators=(",", ":"), ensure_ascii=False).encode()
+    if event.timestamp is None:
+        event.timestamp = time_ms
+    return _json(event)

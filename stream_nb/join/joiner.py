@@ -1,0 +1,65 @@
+"""A joiner: two copiers and a pairer, each on the one loop and in a group of its own."""
+
+import logging
+import sqlite3
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from contextlib import closing
+from functools import partial
+from threading import Event
+
+from stream_nb.errors import Refusal
+from stream_nb.join.clock import ends, wall_ms
+from stream_nb.join.copying import Copying
+from stream_nb.join.log import Log, inputs
+from stream_nb.join.pairing import Drain, Pairing
+from stream_nb.join.store import Stores
+from stream_nb.runtime.loop import MakeRole, run
+from stream_nb.settings import Settings
+from stream_nb.transport import Connect
+
+log = logging.getLogger(__name__)
+
+
+def join(connect: Connect, settings: Settings, stop: Event, drain: bool = False) -> None:
+    if len({settings.unlabelled_topic, settings.labels_topic, settings.labelled_topic}) < 3:
+        raise Refusal("`join` needs unlabelled events, labels and labelled events each on a topic of their own")
+    with closing(connect()) as transport:
+        Log(transport, settings).check_retention(settings.wait_ms)
+    if settings.keep == "last" or settings.default_label is not None:
+        log.info("each event is held for %s before it is learned", settings.wait)
+    copiers: list[MakeRole] = [partial(Copying, side) for side in inputs(settings)]
+    try:
+        with closing(Stores(settings.state_dir)) as stores:
+            if drain:
+                _drain(copiers, stores, connect, settings, stop)
+            else:
+                _run_together([*copiers, partial(Pairing, stores, None)], connect, settings, stop)
+    except (sqlite3.Error, OSError) as error:
+        place = settings.state_dir or "the temporary folder"
+        raise Refusal(f"cannot keep waiting events in {place} ({error}): name an empty --state-dir with room") from None
+
+
+def _drain(copiers: list[MakeRole], stores: Stores, connect: Connect, settings: Settings, stop: Event) -> None:
+    began_ms = wall_ms()
+    for copier in copiers:  # labels last, so that none is missed that came before an event that was copied
+        run(copier, connect, settings, stop, drain=True)
+    with closing(connect()) as transport:
+        drain = Drain(began_ms, ends(transport, settings.join_topic))
+    while not stop.is_set():
+        run(partial(Pairing, stores, drain), connect, settings, stop, drain=True)
+        if not drain.unfinished:  # or the loop reached its ends in the middle of a rebuild
+            return
+
+
+def _run_together(roles: list[MakeRole], connect: Connect, settings: Settings, stop: Event) -> None:
+    """The first to fail stops the others."""
+    halt = Event()
+    with ThreadPoolExecutor(len(roles), "join") as pool:
+        running = [pool.submit(run, role, connect, settings, halt) for role in roles]
+        try:
+            while not stop.is_set() and not wait(running, 0.1, FIRST_COMPLETED).done:
+                pass
+        finally:
+            halt.set()
+    for each in running:
+        each.result()
