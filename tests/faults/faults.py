@@ -20,8 +20,8 @@ def end(rig, role, number, delicately):
 
 
 def freeze(rig):
-    """A learner and a scorer sleep past their sessions, and wake to finish what they were doing."""
-    members = [rig.pick(role) for role in TOPICS]
+    """A learner, a scorer and a joiner sleep past their sessions, and wake to finish what they were doing."""
+    members = [rig.pick(role) for role in rig.members]
     for member in members:
         rig.spring(member, signal.SIGSTOP)
     time.sleep(SESSION_TIMEOUT_S + rig.random.uniform(1, 4))
@@ -103,10 +103,10 @@ def abort_upstream(rig):
 
 
 FAULTS = {
-    f"{number.name} {role}{' at a delicate point' * delicately}": partial(end, role=role, number=number, delicately=delicately)
+    f"{number.name} {role}{where}": partial(end, role=role, number=number, delicately=delicately)
     for number in (signal.SIGKILL, signal.SIGTERM)
-    for role in TOPICS
-    for delicately in (False, True)
+    for role in (*TOPICS, "join")
+    for delicately, where in [(False, ""), (True, " at a delicate point")]
 } | {
     fault.__name__.replace("_", " "): fault
     for fault in (

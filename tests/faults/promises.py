@@ -1,4 +1,4 @@
-"""The two promises, checked through librdkafka, json and numpy alone."""
+"""The promises, checked through librdkafka, json and numpy alone."""
 
 import json
 from collections import Counter, defaultdict
@@ -38,4 +38,5 @@ def check(rig):
     assert (dict(expected - answered), dict(answered - expected)) == ({}, {}), "predictions lost, and doubled"
     assert {origin: count for origin, count in letters.items() if origin[0] == TOPICS["score"]} == Counter(bad)
     assert min(len(events), len(asked), len(bad)) > 0
-    return f"{len(events):,} events learned and {len(asked):,} scored, each exactly once"
+    joined = f"; {rig.late.check(rig.peer)}" if "join" in rig.members else ""
+    return f"{len(events):,} events learned and {len(asked):,} scored, each exactly once{joined}"

@@ -1,7 +1,8 @@
-"""Brokers, learners and scorers as real processes, under steady load."""
+"""Brokers, learners, scorers and joiners as real processes, under steady load."""
 
 import json
 import random
+import re
 import signal
 import subprocess
 import time
@@ -14,6 +15,7 @@ from stream_nb.broker import Quorum, free_port
 from stream_nb.errors import Interruption
 from stream_nb.kafka.transport import KafkaTransport
 from stream_nb.settings import Settings
+from tests.faults.late_labels import LateLabels
 from tests.faults.victim import POINTS
 from tests.support.brokers import local_broker
 from tests.support.commands import Processes
@@ -34,10 +36,12 @@ def random_event(rng, id, label=None):
 
 
 class Rig(ExitStack):
-    def __init__(self, folder, seed, brokers):
+    def __init__(self, folder, seed, brokers, joiners=2):
         super().__init__()
         self.folder, self.seed, self.random = folder, seed, random.Random(seed)
-        self.members = {role: [] for role in TOPICS}
+        self._roles = [*TOPICS] * 2 + ["join"] * joiners
+        self.members = {role: [] for role in self._roles}
+        self.late = LateLabels(NAME, default_label=None if seed % 2 else "none")
         self.processes = Processes(folder)
         self._stop_load = Event()
         self._load = Thread(target=self._send_steadily, daemon=True)
@@ -66,13 +70,14 @@ class Rig(ExitStack):
         self.peer = Peer(self.address, **{"reconnect.backoff.max.ms": 500, "topic.metadata.refresh.interval.ms": 2000})
         for topic in TOPICS.values():
             self.peer.create(topic, 4)
+        self.peer.create(self.late.labels, 3)
         # Every snapshot takes several chunks, and compaction is never far behind.
         self.peer.create(
             f"{NAME}.model", max_message_bytes=800, cleanup_policy="compact", segment_ms=2000,
             min_cleanable_dirty_ratio=0.01, delete_retention_ms=20_000,
         )  # fmt: skip
         self._load.start()
-        for role in [*TOPICS] * 2:
+        for role in self._roles:
             self.add_member(role)
         self.recover()
 
@@ -85,6 +90,8 @@ class Rig(ExitStack):
     def add_member(self, role, instance_id=None):
         trap = self.folder / f"trap-{self.processes.started}"
         flags = ["-b", self.address, "--name", NAME, *(["--instance-id", instance_id] if instance_id else [])]
+        if role == "join":
+            flags += [*self.late.flags, *(["--state-dir", self.folder / "state"] if self.random.random() < 0.7 else [])]
         member = self.processes.python("-m", "tests.faults.victim", role, *flags, env={"TRAP_FILE": str(trap)})
         member.role, member.trap, member.instance_id = role, trap, instance_id
         self.members[role].append(member)
@@ -98,7 +105,12 @@ class Rig(ExitStack):
         return [member for members in self.members.values() for member in members]
 
     def wait_until_started(self, *members):
-        self.wait(lambda: all("partitions" in member.log() for member in members))
+        def started(member):
+            return len(set(re.findall(r"reading (\S+), partitions", member.log()))) == (
+                3 if member.role == "join" else 1
+            )
+
+        self.wait(lambda: all(map(started, members)))
 
     def spring(self, member, number):
         """Signal it at a delicate point."""
@@ -124,9 +136,13 @@ class Rig(ExitStack):
         return wait_until(holds, PATIENCE_S)
 
     def recover(self):
-        """Wait until both groups have saved all that the topics hold now."""
+        """Wait until the groups have saved all that the topics hold now."""
         for role, topic in TOPICS.items():
             self._wait_until_saved(GROUPS[role], topic, self.ends(topic))
+
+    def recover_joiners(self):
+        for group, topic in [(".events", self.late.events), (".labels", self.late.labels), ("", f"{NAME}.join")]:
+            self._wait_until_saved(f"{NAME}.joiners{group}", topic, self.ends(topic))
 
     def _wait_until_saved(self, group, topic, ends):
         def saved(kafka):
@@ -139,6 +155,9 @@ class Rig(ExitStack):
         self._stop_load.set()
         self._load.join()
         self.recover()
+        if "join" in self.members:
+            self.recover_joiners()
+            self.wait(lambda: not self.late.outcome(self.peer)[0])
         self.wait_until_started(*self.everyone())
         for member in self.everyone():
             member.terminate()
@@ -161,7 +180,7 @@ class Rig(ExitStack):
         while not self._stop_load.wait(10 / EVENTS_PER_S):
             for sent in range(sent + 1, sent + 11):  # noqa: B020
                 value = random_event(rng, f"e{sent}") if sent % 50 else "not an event"
-                for topic in TOPICS.values():
-                    producer.produce(topic, value, f"e{sent}")
+                producer.produce(TOPICS["learn"], value, f"e{sent}")
+                self.late.send(producer, rng, f"e{sent}", value)
             producer.poll(0)
         producer.flush(PATIENCE_S)

@@ -15,6 +15,7 @@ ON_ONE_BROKER = [
     "freeze",
     "restart after compaction",
     "join or leave",
+    "SIGKILL join at a delicate point",
     "SIGKILL learn at a delicate point",
     "SIGKILL score at a delicate point",
     "kill every broker",
@@ -23,8 +24,8 @@ ON_ONE_BROKER = [
 
 @pytest.mark.timeout(480)
 @pytest.mark.parametrize(("brokers", "names"), [(1, ON_ONE_BROKER), (3, ["kill a leader"])], ids=["one", "three"])
-def test_both_promises_hold(tmp_path, brokers, names):
-    with Rig(tmp_path, seed=0, brokers=brokers) as rig:
+def test_the_promises_hold(tmp_path, brokers, names):
+    with Rig(tmp_path, seed=0, brokers=brokers, joiners=int(brokers == 1)) as rig:
         rig.start()
         for name in names:
             FAULTS[name](rig)

@@ -9,10 +9,15 @@ from pathlib import Path
 from kafka import KafkaProducer
 
 from stream_nb.cli import main
+from stream_nb.join.store import Store
 from stream_nb.kafka.writer import KafkaWriter
 from stream_nb.ledger import Ledger
 
-POINTS = {"learn": ["mid-snapshot", "before-pruning"], "score": ["before-offsets", "before-commit"]}
+POINTS = {
+    "learn": ["mid-snapshot", "before-pruning"],
+    "score": ["before-offsets", "before-commit"],
+    "join": ["before-offsets", "before-commit", "before-caching"],
+}
 TRAP = Path(os.environ.get("TRAP_FILE", ""))
 armed = {}
 
@@ -49,4 +54,5 @@ if __name__ == "__main__":
     trap_before(Ledger, "prune", "before-pruning")
     trap_before(KafkaProducer, "send_offsets_to_transaction", "before-offsets")
     trap_before(KafkaProducer, "commit_transaction", "before-commit")
+    trap_before(Store, "commit", "before-caching")
     sys.exit(main())
