@@ -1,0 +1,36 @@
+"""Every Prometheus metric. A label's values come from the settings or from a fixed set, never from an event."""
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+REGISTRY = CollectorRegistry()
+ProcessCollector(registry=REGISTRY)
+
+
+def _counter(name: str, meaning: str, *labels: str) -> Counter:
+    return Counter(name, meaning, labels, "stream_nb", registry=REGISTRY)
+
+
+def _gauge(name: str, meaning: str, *labels: str) -> Gauge:
+    return Gauge(name, meaning, labels, "stream_nb", registry=REGISTRY)
+
+
+def _histogram(name: str, meaning: str, *labels: str) -> Histogram:
+    buckets = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10)
+    return Histogram(name, meaning, labels, "stream_nb", registry=REGISTRY, buckets=buckets)
+
+
+# Learners, scorers and joiners, by consumer group.
+RECORDS = _counter("records_total", "Records processed, dead letters included.", "group")
+DEAD_LETTERS = _counter("dead_letters_total", "Records that became dead letters.", "group", "cause")
+INTERRUPTIONS = _counter("interruptions_total", "Times that work started over from what was saved.", "group")
+SAVE_SECONDS = _histogram("save_seconds", "Time to write a snapshot or commit a transaction.", "group")
+LAG = _gauge("lag_records", "Offsets yet to be read in this process's partitions.", "group")
+PARTITIONS = _gauge("partitions", "Partitions that this process reads.", "group")
+MODEL_VERSION = _gauge("model_version", "The model that a scorer uses, or the newest that a learner has seen.", "group")
+READY = _gauge("ready", "1 while in touch with the broker and in the group, else 0.", "group")
+
+
+def exposition() -> bytes:
+    """The body of /metrics."""
+    return generate_latest(REGISTRY)
