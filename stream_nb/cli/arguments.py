@@ -51,6 +51,7 @@ def parser() -> ArgumentParser:
     tail.add_argument("--drain", action="store_true", help="print what the topic holds now, and exit")
     tail.add_argument("--dead-letters", action="store_true", help="print dead letters instead")
 
+    _listening(_command(commands, "serve", "serving:serve", "serve the HTTP API and the dashboard"))
     _model_commands(commands)
     _json(_command(commands, "status", "status:show", "show lag, rates, model age and dead letters"))
     _json(_command(commands, "validate", "validation:run", "compare the model with river's and with a batch refit"))
@@ -130,6 +131,13 @@ def _security(command: ArgumentParser) -> None:
     group.add_argument("--sasl-oauth-token-file", metavar="FILE", help="read again for each login")
     for secret in ("--ssl-password", "--sasl-password"):  # or argparse would take them as short for the file flags
         group.add_argument(secret, type=_no_secret, help=SUPPRESS)
+
+
+def _listening(command: ArgumentParser) -> None:
+    command.add_argument("--port", type=_port, default=8000, help="default: 8000")
+    command.add_argument("--host", default="127.0.0.1", help="any but loopback needs a token (default: 127.0.0.1)")
+    command.add_argument("--token-file", metavar="FILE", help="holds the callers' token; or set STREAM_NB_TOKEN")
+    command.add_argument("--token", type=_no_secret, help=SUPPRESS)
 
 
 def _no_secret(_: str) -> NoReturn:

@@ -1,0 +1,43 @@
+"""The OpenAPI document. The routes read their bodies themselves, so what they take is declared here."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from pydantic.json_schema import models_json_schema
+
+from stream_nb.events import LabelledEvent, LateLabel, UnlabelledEvent
+from stream_nb.web.bodies import MAX_EVENTS
+from stream_nb.web.problems import Failure
+
+_REFERENCE = "#/components/schemas/{model}"
+_MEANINGS = {
+    400: "The body is not JSON.",
+    401: "The server has a token, and the request lacks it.",
+    403: "The request is from another web page, or for another host.",
+    413: "The body, an event or the answer would be too large.",
+    422: "An event breaks its contract. The detail names the field.",
+    503: "There is no model or no broker. The cause says which.",
+}
+
+
+def failures(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    return {status: {"model": Failure, "description": _MEANINGS[status]} for status in statuses}
+
+
+def takes(*contracts: type, example: object) -> dict[str, Any]:
+    one = [{"$ref": _REFERENCE.format(model=contract.__name__)} for contract in contracts]
+    schema = {"anyOf": [*one, {"type": "array", "items": {"anyOf": one}, "maxItems": MAX_EVENTS}]}
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema, "example": example}}}}
+
+
+def complete(app: FastAPI, needs_token: bool) -> None:
+    """Add the event contracts, and the token, to the document that FastAPI keeps."""
+    document = app.openapi()
+    contracts = [UnlabelledEvent, LabelledEvent, LateLabel]
+    _, schemas = models_json_schema([(each, "validation") for each in contracts], ref_template=_REFERENCE)
+    document["components"]["schemas"] |= schemas["$defs"]
+    if needs_token:
+        document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        document["security"] = [{"token": []}]
+        for path in ("/healthz", "/readyz"):
+            document["paths"][path]["get"]["security"] = []

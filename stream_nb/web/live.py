@@ -1,0 +1,161 @@
+"""The server's one connection to the log, made again whenever it fails, and what is read through it on demand."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from threading import Event, Lock, Thread
+from typing import Generic, Self, TypeVar
+
+from stream_nb.errors import Interruption, Refusal
+from stream_nb.feed import Feeder
+from stream_nb.runtime import topics
+from stream_nb.runtime.follower import Follower
+from stream_nb.scorer import Published
+from stream_nb.service import Service
+from stream_nb.status import Monitor, Status
+from stream_nb.transport import Transport
+from stream_nb.web.problems import Problem
+
+FRESH_S = 1.0
+CHECK_EVERY_S = 1.0
+RETRY_S = 0.5
+FIRST_TRY_S = 15.0
+LONGEST_RATE_S = 120.0  # an average since a request longer ago than this says nothing about now
+SHORTEST_RATE_S = 0.5
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+
+class Cached(Generic[T]):
+    """Computed only when asked for, by one thread at a time. It blocks, so call it off the event loop."""
+
+    def __init__(self, compute: Callable[[], T], clock: Callable[[], float] = time.monotonic) -> None:
+        self._compute, self._clock, self._lock = compute, clock, Lock()
+        self._at = -math.inf
+
+    def __call__(self) -> T:
+        with self._lock:
+            if self._clock() - self._at >= FRESH_S:
+                self._value, self._at = self._compute(), self._clock()
+            return self._value
+
+
+@dataclass
+class Connection:
+    """All that an interruption makes useless."""
+
+    transport: Transport
+    follower: Follower
+    feeders: dict[str, Feeder] = field(default_factory=dict)
+    monitor: Monitor | None = None
+    monitored_at: float = -math.inf
+    failure: Refusal | None = None
+
+
+class Live:
+    """Connected from `with` to its end. While it is not, whatever needs the log raises the Refusal that says why."""
+
+    def __init__(self, service: Service) -> None:
+        self.service, self.settings = service, service.settings
+        self.status: Cached[Status] = Cached(self._status)
+        self._state: Connection | Refusal = Interruption(f"still connecting to {self.settings.bootstrap_servers}")
+        self._tried, self._stop = Event(), Event()
+
+    def __enter__(self) -> Self:
+        """A broker that is away is waited for in the background, but wrong settings stop the start."""
+        self._tried, self._stop = Event(), Event()
+        self._thread = Thread(target=self._keep_connected, args=[self._stop], name="live", daemon=True)
+        self._thread.start()
+        self._tried.wait(FIRST_TRY_S)
+        if isinstance(state := self._state, Refusal) and not isinstance(state, Interruption):
+            self.__exit__()
+            raise state
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop.set()
+        self._thread.join(3)  # it may be in a call to a broker that is away
+
+    @property
+    def connection(self) -> Connection:
+        if isinstance(state := self._state, Refusal):
+            raise state.with_traceback(None)  # which would grow with every request
+        if state.failure:
+            raise state.failure.with_traceback(None)
+        return state
+
+    @property
+    def follower(self) -> Follower:
+        return self.connection.follower
+
+    @property
+    def transport(self) -> Transport:
+        return self.connection.transport
+
+    @property
+    def serving(self) -> Published:
+        """The model that scorers use."""
+        return self.learned(self.follower.serving)
+
+    def learned(self, published: Published) -> Published:
+        if not published.model.statistics.classes:
+            advice = "send labelled events, and run `stream-nb learn`"
+            raise Problem("no_model", f"{self.settings.model_topic} holds no model yet: {advice}")
+        return published
+
+    @contextmanager
+    def using(self) -> Iterator[Connection]:
+        """An interruption inside spends the connection, and another is made."""
+        connection = self.connection
+        try:
+            yield connection
+        except Interruption as error:
+            connection.failure = error
+            raise
+
+    def _status(self) -> Status:
+        with self.using() as connection:
+            if not connection.monitor or time.monotonic() - connection.monitored_at > LONGEST_RATE_S:
+                connection.monitor = Monitor(connection.transport, self.settings, connection.follower)
+                time.sleep(SHORTEST_RATE_S)
+            connection.monitored_at = time.monotonic()
+            return connection.monitor.status()
+
+    def _keep_connected(self, stop: Event) -> None:
+        while not stop.is_set():
+            try:
+                with closing(self.service.connect()) as transport:
+                    try:
+                        self._follow(transport, stop)
+                    except Refusal as error:
+                        self._fail(error)  # at once, because closing can be slow
+            except Refusal as error:
+                self._fail(error)
+            except Exception:
+                log.exception("the connection failed unexpectedly")
+                self._fail(Interruption("the connection failed unexpectedly: see the server's log"))
+            stop.wait(RETRY_S)
+
+    def _follow(self, transport: Transport, stop: Event) -> None:
+        settings = self.settings
+        topics.create_topics(transport, settings)
+        topics.check_model_topic(transport, settings.model_topic)
+        ids = {settings.model_topic: transport.describe(settings.model_topic).id}
+        with closing(Follower(transport, settings)) as follower:
+            self._state = Connection(transport, follower)
+            log.info("following %s", settings.model_topic)
+            self._tried.set()
+            while not stop.wait(CHECK_EVERY_S):
+                _ = self.follower.published  # raises if the follower, or a request, has failed
+                topics.check_unchanged(transport, ids)
+            self._state = Interruption("the server is stopping")
+
+    def _fail(self, error: Refusal) -> None:
+        if str(error) != str(self._state) and (self._tried.is_set() or isinstance(error, Interruption)):
+            log.warning("%s; trying again", error)
+        self._state = error
+        self._tried.set()

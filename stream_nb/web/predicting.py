@@ -1,0 +1,95 @@
+"""Answering `POST /predict` with the scorer's own decoder, model and encoder."""
+
+import asyncio
+from itertools import chain, islice
+from typing import cast
+
+from fastapi import Request, Response
+from pydantic import TypeAdapter, ValidationError
+from starlette.concurrency import run_in_threadpool
+
+from stream_nb.codec.authority import Rejection
+from stream_nb.codec.decode import Decoder
+from stream_nb.model.settings import ModelSettings
+from stream_nb.records import Blobs
+from stream_nb.scorer import Published
+from stream_nb.web.bodies import Body, read_body
+from stream_nb.web.live import Live
+from stream_nb.web.problems import Problem
+
+MAX_EXPLAINED = 100
+MAX_POSTERIORS = 1 << 20
+_QUICK_BYTES, _QUICK_POSTERIORS = 32 << 10, 1 << 11  # more would hold up the event loop
+
+Answer = bytes | Rejection
+_flag = TypeAdapter(bool).validate_python
+
+
+class Predictor:
+    """Scoring costs much the same for one event as for ten, so requests that arrive together make one batch.
+
+    None waits for company: a batch is whatever came in one turn of the event loop.
+    """
+
+    def __init__(self, live: Live) -> None:
+        self._live = live
+        self._decoder: tuple[ModelSettings, Decoder] | None = None
+        self._waiting: list[tuple[Body, asyncio.Future[list[Answer]]]] = []
+
+    async def respond(self, request: Request) -> Response:
+        explain, body = _wants_explanations(request), await read_body(request)
+        published, count = self._live.serving, len(body.events)
+        classes = len(published.model.statistics.classes)
+        if count > (most := MAX_EXPLAINED if explain else max(MAX_POSTERIORS // classes, 1)):
+            raise Problem("too_large", f"the answer to {count:,} events would be too large: send at most {most:,}")
+        if explain or body.size > _QUICK_BYTES or count * classes > _QUICK_POSTERIORS:
+            answers = await run_in_threadpool(self._score, published, [body], explain)
+        else:
+            answers = await self._join_batch(published, body)
+        if Rejection in map(type, answers):
+            body.refuse_any({i: answer for i, answer in enumerate(answers) if isinstance(answer, Rejection)})
+        text = b",".join(cast(list[bytes], answers))
+        return Response(b"[%s]" % text if body.is_list else text, media_type="application/json")
+
+    def _join_batch(self, published: Published, body: Body) -> asyncio.Future[list[Answer]]:
+        loop = asyncio.get_running_loop()
+        if not self._waiting:
+            loop.call_soon(self._score_waiting, published)
+        self._waiting.append((body, loop.create_future()))
+        return self._waiting[-1][1]
+
+    def _score_waiting(self, published: Published) -> None:
+        waiting, self._waiting = [each for each in self._waiting if not each[1].cancelled()], []
+        try:
+            answers = iter(self._score(published, [body for body, _ in waiting], explain=False))
+        except Exception as error:
+            for _, future in waiting:
+                future.set_exception(error)
+        else:
+            for body, future in waiting:
+                future.set_result(list(islice(answers, len(body.events))))
+
+    def _score(self, published: Published, bodies: list[Body], explain: bool) -> list[Answer]:
+        """One answer for each event. An event without an id gets its position in its request."""
+        events = list(chain.from_iterable(body.events for body in bodies))
+        decoded = self._decoder_for(published.model.settings).decode(Blobs.of(events))
+        if None in (ids := decoded.fields["id"]):
+            positions = [i for body in bodies for i in range(len(body.events))]
+            ids = [positions[row] if id is None else id for row, id in zip(decoded.rows.tolist(), ids, strict=True)]
+        answers = cast(list[Answer], published.predict(ids, decoded.features, explain).tolist() if ids else [])
+        for row in sorted(decoded.rejections):
+            answers.insert(row, decoded.rejections[row])
+        return answers
+
+    def _decoder_for(self, settings: ModelSettings) -> Decoder:
+        known = self._decoder
+        if not known or known[0].features != settings.features:
+            known = self._decoder = settings, Decoder(labelled=False, fields=["id"], settings=settings)
+        return known[1]
+
+
+def _wants_explanations(request: Request) -> bool:
+    try:
+        return bool(request.scope["query_string"]) and _flag(request.query_params.get("explain", False))
+    except ValidationError:
+        raise Problem("bad_value", "explain: write true or false") from None

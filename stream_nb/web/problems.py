@@ -1,0 +1,59 @@
+"""Why a request is not served, as a status and a JSON body."""
+
+from typing import Literal, Self
+
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, ConfigDict
+
+from stream_nb.codec.authority import Rejection
+from stream_nb.errors import Interruption, Refusal
+from stream_nb.events import Cause
+
+Unserved = Literal["no_token", "foreign", "no_model", "no_broker", "misconfigured", "busy"]
+
+_STATUSES: dict[Cause | Unserved, int] = {
+    "empty": 400,
+    "not_utf8": 400,
+    "not_json": 400,
+    "no_token": 401,
+    "foreign": 403,
+    "too_large": 413,
+    "no_model": 503,
+    "no_broker": 503,
+    "misconfigured": 503,
+    "busy": 503,
+}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+
+
+class Failure(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    cause: Cause | Unserved
+    """One of a fixed set, for programs."""
+    detail: str
+    """For people."""
+    index: int | None = None
+    """Of the first bad event, if the body is a list."""
+
+
+class Problem(Exception):
+    """Raise it, or a Refusal, anywhere in a request."""
+
+    def __init__(self, cause: Cause | Unserved, detail: str, index: int | None = None) -> None:
+        super().__init__(detail)
+        self.failure = Failure(cause=cause, detail=detail, index=index)
+
+    @classmethod
+    def of_refusal(cls, refusal: Refusal) -> Self:
+        if isinstance(refusal, Interruption):
+            return cls("no_broker", f"no broker: {refusal}")
+        return cls("misconfigured", str(refusal))
+
+    @classmethod
+    def of_rejection(cls, rejection: Rejection, index: int | None) -> Self:
+        return cls(rejection.cause, rejection.reason if index is None else f"event {index}: {rejection.reason}", index)
+
+    def response(self) -> JSONResponse:
+        status = _STATUSES.get(self.failure.cause, 422)
+        return JSONResponse(self.failure.model_dump(exclude_none=True), status, _HEADERS.get(status))
