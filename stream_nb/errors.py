@@ -9,6 +9,13 @@ class Interruption(Refusal):
     """The broker failed or fenced us. Nothing was committed, so starting over with new clients is safe."""
 
 
+class Replaced(Interruption):
+    """Kafka says so too when a member that was evicted overtakes itself, so only a repeat proves a namesake."""
+
+    def __init__(self) -> None:
+        super().__init__("another process has taken this --instance-id: give each process its own")
+
+
 class MissingTopic(Refusal):
     def __init__(self, topic: str) -> None:
         super().__init__(

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from threading import Event
 from typing import NamedTuple, Protocol
 
+from stream_nb.errors import Interruption
 from stream_nb.records import Messages, Records
 
 Offsets = dict[int, int]  # partition to the next offset to read
@@ -114,13 +115,16 @@ def read_until(transport: Transport, reader: Reader, topic: str, spans: Mapping[
     ends = {partition: span.end for partition, span in spans.items() if span.start < span.end}
     if ends:
         reader.seek({partition: spans[partition].start for partition in ends})
+    idle_polls = 0
     while ends:
-        idle = True
+        idle_polls += 1
         for records in reader.poll(2.0):
-            idle = False
+            idle_polls = 0
             if records.partition in ends:
                 yield records.before(ends[records.partition])
                 if records.next_offset >= ends[records.partition]:
                     del ends[records.partition]
-        if idle:
+        if idle_polls > 45:
+            raise Interruption(f"{topic} could not be read to its end for 90 s: a transaction on it may be hanging")
+        if idle_polls:
             transport.describe(topic)  # a poll is silent about a broker or a topic that has gone

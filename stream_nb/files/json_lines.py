@@ -108,6 +108,8 @@ class _Objects:
     def _feature(self, name: str, value: Any, flat: bool) -> Any:
         if value is None:
             return None
+        if isinstance(value, list) and all(isinstance(token, str) for token in value):
+            return value
         if isinstance(value, dict | list):
             raise ValueError(f"{shown(value)} in {shown(name)} is not a number, a string or a boolean")
         if name in self._layout.strings:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from kafka import errors
 
-from stream_nb.errors import Interruption, Refusal
+from stream_nb.errors import Interruption, Refusal, Replaced
 from stream_nb.kafka.batches import BadBatch
 from stream_nb.kafka.credentials import NoToken, credentials
 from stream_nb.kafka.diagnosis import WRONG_HOST, advice, lasting_cause
@@ -110,7 +110,7 @@ def translated(doing: str) -> Iterator[None]:
     try:
         yield
     except errors.FencedInstanceIdError:
-        raise Refusal("another process has taken this --instance-id: give each process its own") from None
+        raise Replaced from None
     except (errors.UnsupportedVersionError, errors.IncompatibleBrokerVersion) as error:
         raise Refusal(f"Kafka does not allow {doing} ({describe(error)})") from None
     except (errors.KafkaError, TimeoutError, BadBatch) as error:

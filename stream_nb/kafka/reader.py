@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from threading import Event
 from typing import Any
 
@@ -16,7 +17,7 @@ from stream_nb.settings import Settings
 from stream_nb.transport import Offsets
 
 SESSION_TIMEOUT_S = 8  # how long a dead member keeps its partitions
-REJOIN_TIMEOUT_S = 120  # how long a live one may take to save and come back
+REJOIN_TIMEOUT_S = 60  # how long a live one may take to save and come back
 _STAMP = "topic-id="
 _SMALL_FETCH_BYTES = 64 << 10
 
@@ -48,7 +49,7 @@ class KafkaReader:
 
     def poll(self, timeout_s: float) -> Iterator[Records]:
         with translated(f"reading {self._topic}"), suppress(seams.JoinNeeded):
-            polled = self._consumer.poll(timeout_s * 1000)
+            polled = within(timeout_s + CALL_TIMEOUT_S, lambda: self._consumer.poll(timeout_s * 1000))
             # A small answer that ends early was stopped by an open transaction, not by its size.
             self._behind = any(
                 last.size > _SMALL_FETCH_BYTES and last.next_offset < self._consumer.highwater(tp)
@@ -64,6 +65,7 @@ class KafkaReader:
         return self._behind
 
     def close(self) -> None:
+        seams.stop_heartbeat(self._consumer)
         close_quietly(lambda: self._consumer.close(timeout_ms=1000))
 
     def _tp(self, partition: int) -> TopicPartition:
@@ -121,7 +123,8 @@ class KafkaMember(KafkaReader):
     def committed(self, partitions: Iterable[int]) -> Offsets:
         with translated(f"reading the offsets of the group {self._group}"):
             # Long enough for a dead scorer's transaction to be aborted.
-            found = {p: self._consumer.committed(self._tp(p), metadata=True, timeout_ms=30_000) for p in partitions}
+            ask = partial(self._consumer.committed, metadata=True, timeout_ms=30_000)
+            found = within(40, lambda: {p: ask(self._tp(p)) for p in partitions})
         return {
             partition: at.offset
             for partition, at in found.items()
@@ -131,7 +134,9 @@ class KafkaMember(KafkaReader):
     def commit(self, offsets: Offsets) -> None:
         moved_on = errors.CommitFailedError, errors.RebalanceInProgressError
         with translated(f"committing the offsets of the group {self._group}"), suppress(*moved_on):
-            self._consumer.commit(self.positions(offsets), timeout_ms=CALL_TIMEOUT_S * 1000)
+            within(CALL_TIMEOUT_S, lambda: self._consumer.commit(self.positions(offsets)))
 
     def positions(self, offsets: Offsets) -> dict[TopicPartition, OffsetAndMetadata]:
-        return {self._tp(partition): OffsetAndMetadata(offset, self._stamp, -1) for partition, offset in offsets.items()}
+        return {
+            self._tp(partition): OffsetAndMetadata(offset, self._stamp, -1) for partition, offset in offsets.items()
+        }

@@ -83,6 +83,11 @@ def join_only_on_request(consumer: KafkaConsumer) -> Callable[[], object]:
     return join
 
 
+def stop_heartbeat(consumer: KafkaConsumer) -> None:
+    """If `close` gets stuck before it does this, a member that nobody polls holds up every rebalance."""
+    consumer._coordinator._heartbeat_closed = True
+
+
 def request_rejoin(consumer: KafkaConsumer) -> None:
     consumer._coordinator.request_rejoin()
 

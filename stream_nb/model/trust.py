@@ -12,6 +12,7 @@ from stream_nb.model.values import Label
 
 MEMORIES = 4
 RATE, SQUARES_DECAY, CLIP = 0.03, 0.9995, 5.0
+BIAS_RATE = 0.01  # slower: with late labels, a bias that chases the last run of one class does harm
 START = np.full(MEMORIES, 0.3 / MEMORIES)
 VALUE, SQUARES = 0, 1  # a parameter, and the decayed sum of its squared gradients
 
@@ -126,7 +127,7 @@ def _descend(
         for c in range(len(classes)):
             errors[c] = (errors[c] / total - (c == truths[i])) * row_weights[i]
             biases[classes[c], SQUARES] = decay * biases[classes[c], SQUARES] + errors[c] ** 2
-            biases[classes[c], VALUE] -= rate * errors[c] / math.sqrt(biases[classes[c], SQUARES] + 1e-8)
+            biases[classes[c], VALUE] -= BIAS_RATE * errors[c] / math.sqrt(biases[classes[c], SQUARES] + 1e-8)
         for m in range(len(of_priors)):
             for k in range(bounds[i] - 1, bounds[i + 1]):
                 row, gradient = features[k] if k >= bounds[i] else 0, 0.0

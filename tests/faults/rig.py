@@ -133,7 +133,13 @@ class Rig(ExitStack):
             with suppress(ck.KafkaException, Interruption):
                 return condition()
 
-        return wait_until(holds, PATIENCE_S)
+        try:
+            return wait_until(holds, PATIENCE_S)
+        except AssertionError:
+            for member in self.everyone():
+                member.send_signal(signal.SIGABRT)  # each log then shows where it stood
+            time.sleep(1)
+            raise
 
     def recover(self):
         """Wait until the groups have saved all that the topics hold now."""

@@ -62,11 +62,11 @@ def test_binned_is_a_count_in_intervals_of_equal_weight(count, intervals):
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=count)
     x, asked = rng.lognormal(y), np.append(rng.lognormal(0.5, size=100), [-1e9, 1e9])
-    ordered, interval_of_rank = np.sort(x), (2 * np.arange(count) + 1) * intervals // (2 * count)
+    ordered, interval_of_rank = np.sort(x), np.arange(count) * intervals // count
     firsts = np.flatnonzero(np.diff(interval_of_rank)) + 1
     edges = (ordered[firsts - 1] + ordered[firsts]) / 2
     counts = np.array([np.bincount(np.digitize(x[y == c], edges), minlength=intervals) for c in (0, 1)]).T
-    joint = ((counts + 1) / (counts.sum(axis=0) + intervals) * counts.sum(axis=0))[np.digitize(asked, edges)]
+    joint = ((counts + 0.5) / (counts.sum(axis=0) + intervals / 2) * counts.sum(axis=0))[np.digitize(asked, edges)]
     model = fitted(x, y, numeric="binned", smoothing="laplace")
     assert ask(model, asked) == pytest.approx(joint / joint.sum(axis=1, keepdims=True))
 
