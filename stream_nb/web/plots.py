@@ -1,0 +1,115 @@
+"""A model as data for charts, one feature at a time. The dashboard and the report both draw from it."""
+
+from typing import Any
+
+import numpy as np
+
+from stream_nb.arrays import Floats
+from stream_nb.model.classifier import Classifier
+from stream_nb.model.evidence import Witness
+from stream_nb.model.moments import COUNT, MEAN, SQUARES
+from stream_nb.model.readings import number_readings, string_readings
+from stream_nb.model.settings import NUMERIC_KINDS, TEXT_KINDS
+from stream_nb.model.summary import _frequencies, _telling_words
+from stream_nb.model.text import Documents
+from stream_nb.web.sample import Sample
+
+GRID_POINTS, MOST_PEAKS, MOST_BINS = 120, 30, 40
+
+
+class Plots:
+    """For one thread at a time. An adaptive model is shown by its longest memory."""
+
+    def __init__(self, classifier: Classifier) -> None:
+        self._labels, self._priors, self._view = classifier.labels, classifier.priors, classifier.witness.view
+        self._witness = Witness(self._view)  # likelihoods keep caches, which must not be shared with a scoring thread
+        self._names = tuple(self._view.statistics.features)
+
+    def overview(self) -> dict[str, Any]:
+        """The likeliest class first. Features of strings come first, then numbers by how well they part the classes."""
+        separations = _separations(self._view.statistics.moments.table.items(), len(self._names))
+        readings = number_readings(self._view, self._names), string_readings(self._view, self._names)
+        features = [
+            {"name": name, "kind": as_string if share is None else as_number, "separation": share}
+            for name, share, as_number, as_string in zip(self._names, separations, *readings, strict=True)
+        ]
+        features.sort(
+            key=lambda f: (f["kind"] == "identifier", f["kind"] in NUMERIC_KINDS, -float(f["separation"] or 0))
+        )
+        order = np.argsort(-self._priors, kind="stable").tolist()
+        return {
+            "classes": [{"name": self._labels[c], "prior": self._priors[c].item()} for c in order],
+            "features": features,
+        }
+
+    def feature(self, name: str, sample: Sample) -> dict[str, Any] | None:
+        view, statistics = self._view, self._view.statistics
+        if (f := int(statistics.features.find([name])[0])) < 0:
+            return None
+        [as_number], [as_string] = number_readings(view, (name,)), string_readings(view, (name,))
+        plot: dict[str, Any] = {"name": name, "kind": as_string}
+        moments = statistics.moments.table.gather(np.array([f]), view.classes)[0]
+        if moments[:, COUNT].any():
+            plot |= {"kind": as_number, "numbers": self._numbers(f, as_number, moments, sample.by_class(name))}
+        if as_string == "categorical" and statistics.categories.distinct[f]:
+            plot["categorical"] = _frequencies(view, self._labels, f)
+        if as_string in TEXT_KINDS and statistics.words.distinct[f]:
+            plot["text"] = _telling_words(view, self._labels, f)
+        return plot
+
+    def _numbers(self, feature: int, kind: str, moments: Floats, samples: dict[str, Floats]) -> dict[str, Any]:
+        values, seen = np.concatenate([np.empty(0), *samples.values()]), moments[moments[:, COUNT] > 0]
+        low, high = _extent(seen, values)
+        bins = int(np.clip(2 * np.sqrt(len(values) / max(len(samples), 1)), 10, MOST_BINS))
+        edges = np.linspace(low, high, bins + 1)
+        grid = np.union1d(np.linspace(low, high, GRID_POINTS), seen[:MOST_PEAKS, MEAN])  # or a narrow peak is missed
+        classes: dict[str, dict[str, Any]] = {str(label): {} for label in self._labels}
+        for _, logs, _ in self._witness.likelihood(kind).evidence(np.full(len(grid), feature), grid, Documents([])):
+            if logs.any():  # a constant feature has no curves
+                for drawn, curve in zip(classes.values(), np.exp(logs.T), strict=True):
+                    drawn["curve"] = _rounded(curve)
+        for label in classes.keys() & samples.keys():
+            own = samples[label]
+            density = np.histogram(own, edges)[0] / (len(own) * (high - low) / bins)
+            classes[label] |= {"histogram": _rounded(density), "box": _box(own)}
+        return {"sampled": len(values), "grid": grid.tolist(), "edges": edges.tolist(), "classes": classes}
+
+
+def _separations(items: tuple[Any, Floats], features: int) -> list[float | None]:
+    """The share of each feature's variance that lies between the classes. None if it has no numbers."""
+    owners, (counts, means, squares) = items[0][:, 0], items[1].T
+    totals = np.bincount(owners, counts, features)
+    with np.errstate(all="ignore"):
+        centres = np.bincount(owners, counts * means, features) / totals
+        between = np.bincount(owners, counts * (means - centres[owners]) ** 2, features)
+        spread = between + np.bincount(owners, squares, features)
+        shares = np.where(spread > totals * (1e-14 * centres) ** 2, between / spread, 0)  # below that, only rounding
+    return [share if total > 0 else None for share, total in zip(shares.tolist(), totals.tolist(), strict=True)]
+
+
+def _extent(moments: Floats, values: Floats) -> tuple[float, float]:
+    """Every class's mean, and the sample without its outliers; or for lack of a sample, the curves."""
+    means, reach = moments[:, MEAN], 3 * np.sqrt(moments[:, SQUARES] / moments[:, COUNT])
+    ends = (
+        np.quantile(values, [0.005, 0.995], method="nearest") if len(values) >= 20 else [means - reach, means + reach]
+    )
+    points = np.concatenate([means, np.ravel(ends)])
+    low, high = float(points.min()), float(points.max())
+    margin = max(0.1 * (high - low), 1e-12 * abs(high), 1e-300) if high > low else abs(high) / 10 + 1
+    return low - margin, high + margin
+
+
+def _box(values: Floats) -> list[float]:
+    """Tukey's: the quartiles, between whiskers at the last values within 1.5 interquartile ranges of them.
+
+    >>> _box(np.array([1.0, 2, 3, 4, 100]))
+    [1.0, 2.0, 3.0, 4.0, 4.0]
+    """
+    lower, median, upper = np.quantile(values, [0.25, 0.5, 0.75]).tolist()
+    inside = values[(values >= lower - 1.5 * (upper - lower)) & (values <= upper + 1.5 * (upper - lower))]
+    return [float(inside.min(initial=lower)), lower, median, upper, float(inside.max(initial=upper))]
+
+
+def _rounded(heights: Floats) -> list[float]:
+    """To what a screen can show, which makes the JSON a third as long."""
+    return [float(f"{height:.4g}") for height in np.where(heights < heights.max() * 1e-5, 0, heights).tolist()]

@@ -1,0 +1,111 @@
+// How well the model predicts: the same cards for the live service and for a file.
+"use strict";
+
+const MATRIX_CLASSES = 15;
+
+class Quality {
+  tiles = el("div.tiles");
+  accuracy = new Card("accuracy", "Accuracy");
+  loss = new Card("log-loss", "Log loss");
+  alarms = new Card("alarms", "Drift alarms", ".wide");
+  classes = new Card("classes", "Precision and recall");
+  confusion = new Card("confusion", "Confusion");
+  reliability = new Card("reliability", "Reliability");
+  cards = el("div.stack",
+    el("div.cards", this.accuracy.node, this.loss.node),
+    this.alarms.node,
+    el("div.cards", this.classes.node, this.confusion.node, this.reliability.node));
+  nothing = el("div");
+
+  constructor(...controls) {
+    this.alarms.node.hidden = true;
+    section("quality", "Quality", ...controls, this.tiles, this.nothing, this.cards);
+  }
+
+  /** In place of the cards; or nothing, to have them back. */
+  lack(...message) {
+    fill(this.nothing, ...message);
+    this.tiles.hidden = this.cards.hidden = message.length > 0;
+  }
+
+  /** `points` have `accuracy` and `log_loss`; `marks` are places on the x axis. */
+  showSeries(x, points, xaxis, marks = []) {
+    const shapes = marks.map((at) => ({
+      type: "line", x0: at, x1: at, yref: "paper", y0: 0, y1: 1, line: { color: RED, width: 1.5, dash: "dot" },
+    }));
+    const figure = (key, colour, yaxis) => ({
+      traces: [line(x, points.map((point) => point[key]), colour)],
+      height: 200, hovermode: "x", xaxis: { showgrid: false, nticks: 6, ...xaxis }, yaxis, shapes,
+    });
+    const legend = marks.length ? " Dotted lines are drift alarms." : "";
+    this.accuracy.plot(`The share of events labelled correctly.${legend}`,
+      figure("accuracy", PALETTE[0], { tickformat: ".0%", hoverformat: ".1%", range: [0, 1.03] }));
+    this.loss.plot(`In nats; lower is better.${legend}`,
+      figure("log_loss", PALETTE[4], { rangemode: "tozero", hoverformat: ".3f" }));
+  }
+
+  showAlarms(alarms, moved) {
+    this.alarms.node.hidden = !alarms.length;
+    const rows = alarms.toReversed().map(({ time, label, before, after, lasting }) => [
+      new Date(time).toLocaleString(),
+      label === null ? "Errors" : `Predictions of ${label}`,
+      `${percent(before)} → ${percent(after)}${lasting ? "" : ", for a while"}`,
+    ]);
+    const moves = moved.slice(0, 3).map((move) => `${move.feature} (${move.distance.toFixed(2)} ${move.measure})`);
+    this.alarms.show(moves.length ? `Moved most: ${moves.join(", ")}.` : "", table(["When", "What", "Change"], rows));
+  }
+
+  showFigures({ classes, confusion, reliability }) {
+    const ranked = Object.entries(classes).sort(([, a], [, b]) => b.events - a.events);
+    const rows = ranked.map(([label, c]) => [label, whole(c.events), meter(c.precision), meter(c.recall)]);
+    this.classes.show("The commonest class first.", table(["Class", ">Events", ">Precision", ">Recall"], rows));
+    this.showConfusion(ranked, confusion);
+    this.showReliability(reliability);
+  }
+
+  showConfusion(ranked, confusion) {
+    const labels = ranked.slice(0, MATRIX_CLASSES).map(([label]) => label);
+    const counts = labels.map((truth) => labels.map((guess) => confusion[truth]?.[guess] ?? 0));
+    const shares = counts.map((row, i) => row.map((count) => count / (ranked[i][1].events || 1)));
+    const texts = counts.map((row, i) => row.map((n, j) => `${whole(n)} of ${labels[i]} predicted as ${labels[j]}`));
+    const trace = {
+      type: "heatmap", z: shares, zmin: 0, zmax: 1, xgap: 2, ygap: 2, showscale: false,
+      colorscale: [[0, "#f4f7fc"], [0.15, "#c9dcf8"], [1, "#1d56b3"]],
+      hoverinfo: "text", hovertext: texts.map((row) => hover(row).hovertext),
+      ...(labels.length <= 6 && { text: counts.map((row) => row.map(whole)), texttemplate: "%{text}" }),
+    };
+    const cut = ranked.length > labels.length;
+    this.confusion.plot(
+      cut ? `The ${labels.length} commonest of ${whole(ranked.length)} classes.` : "Shaded by share of the true class.",
+      {
+        traces: [trace],
+        height: labels.length > 6 ? 340 : 260,
+        xaxis: { ...namedAxis(labels, 12), title: "predicted" },
+        yaxis: { ...namedAxis(labels, 12), title: "true", autorange: "reversed" },
+      },
+      cut && commonestMistakes(confusion),
+    );
+  }
+
+  showReliability(bins) {
+    const most = Math.max(...bins.map((bin) => bin.events));
+    const curve = line(bins.map((bin) => bin.confidence), bins.map((bin) => bin.accuracy), PALETTE[0], {
+      mode: "lines+markers",
+      marker: { size: bins.map((bin) => 5 + 11 * Math.sqrt(bin.events / most)), opacity: 1 },
+      ...hover(bins.map((b) => `${percent(b.accuracy)} right at ${percent(b.confidence)}, ${plural(b.events, "event")}`)),
+    });
+    const ideal = line([0, 1], [0, 1], GREY, { line: { color: GREY, width: 1, dash: "dash" }, hoverinfo: "skip" });
+    const axis = (title) => ({ title, tickformat: ".0%", range: [-0.02, 1.06], dtick: 0.25 });
+    this.reliability.plot("Below the diagonal, the model is too sure.",
+      { traces: [ideal, curve], height: 260, xaxis: axis("highest posterior"), yaxis: axis("right") });
+  }
+}
+
+function commonestMistakes(confusion) {
+  const mistakes = Object.entries(confusion)
+    .flatMap(([truth, row]) => Object.entries(row).map(([guess, count]) => [truth, guess, count]))
+    .filter(([truth, guess]) => truth !== guess)
+    .sort((a, b) => b[2] - a[2]);
+  const rows = mistakes.slice(0, 5).map(([truth, guess, count]) => [truth, guess || "no label", whole(count)]);
+  return rows.length > 0 && table(["Most mistaken", "For", ">Events"], rows);
+}
