@@ -30,6 +30,19 @@ PARTITIONS = _gauge("partitions", "Partitions that this process reads.", "group"
 MODEL_VERSION = _gauge("model_version", "The model that a scorer uses, or the newest that a learner has seen.", "group")
 READY = _gauge("ready", "1 while in touch with the broker and in the group, else 0.", "group")
 
+# The server, for the whole of the model that it is named after. It reads them from the topics at each scrape.
+REQUESTS = _counter("http_requests_total", "HTTP requests that have ended.", "route", "status")
+CONNECTED = _gauge("server_connected", "1 while the server can read the topics, else 0.", "model")
+TOPIC_LAG = _gauge("topic_lag_records", "Offsets that the group has yet to save, in all partitions.", "model", "topic")
+PUBLISHED_VERSION = _gauge("published_version", "The version of the newest model.", "model")
+MODEL_AGE = _gauge("model_age_seconds", "Time since a learner last saved.", "model")
+PINNED = _gauge("pinned", "1 while scorers are pinned to a checkpoint, else 0.", "model")
+ACCURACY = _gauge("accuracy", "Of labelled events, graded before they were learned.", "model", "window")
+LOG_LOSS = _gauge("log_loss", "Of the same events, in nats.", "model", "window")
+DRIFT_ALARMS = _gauge("drift_alarms", "Drift alarms that are still warnings.", "model")
+WARNINGS = _gauge("warnings", "The warnings that `stream-nb status` prints.", "model")
+RECENT_DEAD_LETTERS = _gauge("recent_dead_letters", "Dead letters of the last five minutes.", "model", "cause")
+
 
 def exposition() -> bytes:
     """The body of /metrics."""

@@ -4,13 +4,16 @@ from typing import Any
 
 import msgspec
 from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
 from starlette.concurrency import run_in_threadpool
 
 from stream_nb.errors import Refusal
 from stream_nb.events import LabelledEvent, LateLabel, Prediction, UnlabelledEvent
+from stream_nb.metrics import CONTENT_TYPE
 from stream_nb.web.bodies import read_body
 from stream_nb.web.contract import failures, takes
 from stream_nb.web.live import Cached, Live
+from stream_nb.web.measures import scrape
 from stream_nb.web.predicting import Predictor
 from stream_nb.web.problems import Problem
 from stream_nb.web.sending import Receipt, Sender
@@ -71,6 +74,11 @@ def state_routes(live: Live) -> APIRouter:
     def status() -> Response:
         """What `stream-nb status --json` prints, up to a second old."""
         return Response(msgspec.json.encode(live.status()), media_type="application/json")
+
+    @router.get("/metrics", response_class=PlainTextResponse, responses=failures(401, 403))
+    def metrics() -> Response:
+        """For Prometheus. It answers without a broker too."""
+        return Response(scrape(live), media_type=CONTENT_TYPE)
 
     @router.get("/healthz", responses=failures(403))
     async def healthz() -> dict[str, str]:

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from stream_nb.errors import Refusal
 from stream_nb.service import Service
-from stream_nb.web import api, contract
+from stream_nb.web import api, contract, dashboard
 from stream_nb.web.guard import Guard, is_loopback, read_token
 from stream_nb.web.live import Live
 from stream_nb.web.predicting import Predictor
@@ -39,9 +39,10 @@ def create_app(service: Service) -> FastAPI:
     app.state.live, app.state.broadcast = live, broadcast
     app.include_router(api.event_routes(live, predictor, broadcast))
     app.include_router(api.state_routes(live))
+    app.include_router(dashboard.router)
     contract.complete(app, needs_token=token is not None)
     app.add_middleware(_Shortcut, predictor)
-    app.add_middleware(Guard, token, lambda path, status: None)
+    app.add_middleware(Guard, token)
     return app
 
 

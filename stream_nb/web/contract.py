@@ -3,6 +3,7 @@
 from typing import Any
 
 from fastapi import FastAPI
+from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from stream_nb.events import LabelledEvent, LateLabel, UnlabelledEvent
@@ -21,7 +22,8 @@ _MEANINGS = {
 
 
 def failures(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    return {status: {"model": Failure, "description": _MEANINGS[status]} for status in statuses}
+    content = {"application/json": {"schema": {"$ref": _REFERENCE.format(model=Failure.__name__)}}}
+    return {status: {"description": _MEANINGS[status], "content": content} for status in statuses}
 
 
 def takes(*contracts: type, example: object) -> dict[str, Any]:
@@ -33,7 +35,7 @@ def takes(*contracts: type, example: object) -> dict[str, Any]:
 def complete(app: FastAPI, needs_token: bool) -> None:
     """Add the event contracts, and the token, to the document that FastAPI keeps."""
     document = app.openapi()
-    contracts = [UnlabelledEvent, LabelledEvent, LateLabel]
+    contracts: list[type[BaseModel]] = [UnlabelledEvent, LabelledEvent, LateLabel, Failure]
     _, schemas = models_json_schema([(each, "validation") for each in contracts], ref_template=_REFERENCE)
     document["components"]["schemas"] |= schemas["$defs"]
     if needs_token:

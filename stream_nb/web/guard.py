@@ -3,13 +3,13 @@
 import hmac
 import ipaddress
 import re
-from collections.abc import Callable
 from functools import lru_cache
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from stream_nb.errors import Refusal
 from stream_nb.settings import Settings
+from stream_nb.web.measures import count_request
 from stream_nb.web.problems import Problem
 
 SHORTEST_TOKEN = 16
@@ -22,8 +22,8 @@ _OPEN = ("/", "/healthz", "/readyz")  # with /static/: they hold no data, and th
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, token: bytes | None, count: Callable[[str, int], None]) -> None:
-        self._app, self._token, self._count = app, token, count
+    def __init__(self, app: ASGIApp, token: bytes | None) -> None:
+        self._app, self._token = app, token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -46,7 +46,7 @@ class Guard:
         except Refusal as refusal:
             await Problem.of_refusal(refusal).response()(scope, receive, answer)
         finally:
-            self._count(scope["path"], status)
+            count_request(scope["path"], status)
 
     def _admit(self, path: str, headers: dict[bytes, bytes]) -> None:
         host = headers.get(b"host", b"").lower()

@@ -18,6 +18,7 @@ from stream_nb.service import Service
 from stream_nb.status import Monitor, Status
 from stream_nb.transport import Transport
 from stream_nb.web.problems import Problem
+from stream_nb.web.readers import reusing_readers
 
 FRESH_S = 1.0
 CHECK_EVERY_S = 1.0
@@ -130,7 +131,7 @@ class Live:
             try:
                 with closing(self.service.connect()) as transport:
                     try:
-                        self._follow(transport, stop)
+                        self._follow(reusing_readers(transport), stop)
                     except Refusal as error:
                         self._fail(error)  # at once, because closing can be slow
             except Refusal as error:

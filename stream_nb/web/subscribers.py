@@ -39,10 +39,12 @@ class Subscriber(StreamingResponse):
             self.ended = True
 
     def offer(self, frames: bytes) -> None:
+        if self.ended:
+            return
         if self._offered_bytes - self._taken_bytes > MAX_BACKLOG_BYTES:
             self._backlog.clear()
             self.end("dropped: this subscriber reads too slowly")
-        elif not self.ended:
+        else:
             self._offered_bytes += len(frames)
             self._put(frames)
 
