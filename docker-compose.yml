@@ -1,7 +1,7 @@
-# One Kafka node, a learner and a scorer: docker compose up --build --wait
+# One Kafka node, a learner, a scorer and the server: STREAM_NB_TOKEN=... docker compose up --build --wait
 name: stream-nb
 
-x-consumer: &consumer
+x-process: &process
   build: .
   init: true
   restart: unless-stopped
@@ -11,14 +11,10 @@ x-consumer: &consumer
       condition: service_healthy
   environment:
     STREAM_NB_BOOTSTRAP_SERVERS: kafka:29092
-    STREAM_NB_HEARTBEAT_FILE: /tmp/heartbeat
+    STREAM_NB_METRICS_HOST: 0.0.0.0 # for a Prometheus on this network; the port is not published
+    STREAM_NB_METRICS_PORT: "8000"
   healthcheck:
-    # The process touches the file about once a second while it is in touch with the broker.
-    test:
-      - CMD
-      - python
-      - -c
-      - import os, sys, time; sys.exit(time.time() - os.path.getmtime(os.environ["STREAM_NB_HEARTBEAT_FILE"]) > 30)
+    test: [CMD, python, -c, "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8000/healthz')"]
     interval: 10s
     timeout: 5s
     retries: 3
@@ -56,12 +52,21 @@ services:
       start_period: 1m
 
   learner:
-    <<: *consumer
+    <<: *process
     command: [stream-nb, learn]
 
   scorer:
-    <<: *consumer
+    <<: *process
     command: [stream-nb, score]
+
+  server:
+    <<: *process
+    command: [stream-nb, serve, --host, 0.0.0.0, --port, "8000"]
+    environment:
+      STREAM_NB_BOOTSTRAP_SERVERS: kafka:29092
+      STREAM_NB_TOKEN: ${STREAM_NB_TOKEN:?the server needs one, such as from openssl rand -hex 16}
+    ports:
+      - 127.0.0.1:${SERVER_PORTS:-8000}:8000 # to scale the server, give a range such as 8000-8003
 
 volumes:
   kafka-data:

@@ -1,5 +1,6 @@
 """The transport in one process's memory. Each group has one member at a time, which gets every partition."""
 
+import math
 import time
 import uuid
 from bisect import bisect_right
@@ -11,7 +12,7 @@ from threading import Condition, Event
 import numpy as np
 
 from stream_nb.errors import MissingTopic
-from stream_nb.records import Messages, Records
+from stream_nb.records import NULL, Messages, Records
 from stream_nb.transport import Member, NewTopic, Offsets, Span, Topic
 
 
@@ -25,11 +26,32 @@ class _Log:
     def end(self, partition: int) -> int:
         return self.partitions[partition][-1].next_offset if self.partitions[partition] else 0
 
+    def start(self, partition: int) -> int:
+        return next((first.next_offset - len(first) for first in self.partitions[partition]), 0)
+
+    def trim(self, partition: int, kept: int) -> None:
+        """Of the batches before the newest `kept`, only those stay that a group or a key still needs."""
+        batches = self.partitions[partition]
+        if self.config.get("cleanup.policy") == "compact":
+            last = {
+                key: (records.next_offset, length)
+                for records in batches
+                for key, length in zip(records.keys.tolist(), records.values.lengths.tolist(), strict=True)
+            }
+            needed = {end for end, length in last.values() if length != NULL}
+            older = [records for records in batches[:-kept] if records.next_offset in needed]
+        else:
+            read = min((offsets.get(partition, 0) for offsets in list(self.groups.values())), default=math.inf)
+            older = [records for records in batches[:-kept] if records.next_offset > read]
+        self.partitions[partition] = older + batches[-kept:]  # a new list, as readers may be in the old one
+
 
 class MemoryTransport:
     """Closing it loses nothing, so `lambda: transport` serves as its own way to connect."""
 
-    def __init__(self) -> None:
+    def __init__(self, kept_batches: int | None = None) -> None:
+        """With `kept_batches`, each partition is trimmed to about that many, so that it can run for ever."""
+        self._kept_batches = kept_batches
         self._logs: dict[str, _Log] = {}
         self._changed = Condition()
 
@@ -45,7 +67,7 @@ class MemoryTransport:
 
     def spans(self, topic: str) -> dict[int, Span]:
         log = self._log(topic)
-        return {partition: Span(0, log.end(partition)) for partition in range(len(log.partitions))}
+        return {partition: Span(log.start(partition), log.end(partition)) for partition in range(len(log.partitions))}
 
     def group_offsets(self, group: str, topic: str) -> Offsets:
         return dict(self._log(topic).groups.get(group, {}))
@@ -70,6 +92,8 @@ class MemoryTransport:
             now = np.full(len(messages), time.time_ns() // 1_000_000 if time_ms is None else time_ms)
             records = Records(topic, partition, np.arange(start, end), now, messages.keys, messages.values, end)
             log.partitions[partition].append(records)
+            if self._kept_batches and len(log.partitions[partition]) > 2 * self._kept_batches:
+                log.trim(partition, self._kept_batches)
             self._changed.notify_all()
 
     def _log(self, topic: str) -> _Log:

@@ -14,7 +14,9 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     PositiveInt,
+    SecretStr,
     ValidationError,
     model_validator,
 )
@@ -95,7 +97,10 @@ class Settings(SecuritySettings):
     default_label: EventLabel | None = None
     keep: Literal["first", "last"] = "first"
     state_dir: Path | None = None
-    heartbeat_file: Path | None = None
+    metrics_port: Annotated[int, Field(gt=0, lt=65536)] | None = None
+    metrics_host: Annotated[str, Field(min_length=1)] = "127.0.0.1"
+    token: SecretStr | None = None
+    token_file: Path | None = None
     maven_mirror: str | None = None
     log_format: Literal["text", "json"] = "text"
     model: ModelSettings = ModelSettings()

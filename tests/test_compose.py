@@ -13,11 +13,15 @@ import pytest
 import yaml
 from confluent_kafka import Consumer, Producer
 
+from stream_nb.broker import free_port
 from tests.support.needs import lacking
+from tests.support.probes import get
 
 FILE = Path(__file__).parents[1] / "docker-compose.yml"
 SERVICES = yaml.safe_load(FILE.read_text())["services"]
 CONSUMERS = ["learner", "scorer"]
+PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+TOKEN = "a-token-for-the-tests"
 
 
 @pytest.fixture(scope="module")
@@ -28,25 +32,25 @@ def compose():
     return lacking("Install Docker Compose to check docker-compose.yml (it needs no Docker engine).")
 
 
-def environment_of(service, folder, **replaced):
-    """The service's variables, with its heartbeat file in `folder` and this Python's programs first on PATH."""
-    declared = SERVICES[service]["environment"]
-    replaced["STREAM_NB_HEARTBEAT_FILE"] = str(folder / service)
-    assert replaced.keys() <= declared.keys()
-    inherited = {key: value for key, value in os.environ.items() if not key.startswith("STREAM_NB_")}
-    return inherited | declared | replaced | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+def localised(words, port):
+    """Containers each have a network of their own. Here they share loopback."""
+    return [word.replace("8000", str(port)).replace("0.0.0.0", "127.0.0.1") for word in words]
 
 
-def is_healthy(service, folder):
-    form, *command = SERVICES[service]["healthcheck"]["test"]
+def is_healthy(service, port):
+    form, *command = localised(SERVICES[service]["healthcheck"]["test"], port)
     assert form == "CMD"
-    return subprocess.run(command, env=environment_of(service, folder), capture_output=True).returncode == 0
+    return subprocess.run(command, env={"PATH": PATH}, capture_output=True).returncode == 0
 
 
 @contextmanager
-def running(service, folder, bootstrap, name):
-    environment = environment_of(service, folder, STREAM_NB_BOOTSTRAP_SERVERS=bootstrap) | {"STREAM_NB_NAME": name}
-    with subprocess.Popen(SERVICES[service]["command"], env=environment, cwd=folder) as process:
+def running(service, port, bootstrap, name):
+    declared = SERVICES[service]["environment"]
+    replaced = {"STREAM_NB_BOOTSTRAP_SERVERS": bootstrap, "STREAM_NB_TOKEN": TOKEN}
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("STREAM_NB_")}
+    environment |= dict(zip(declared, localised(declared.values(), port), strict=True))
+    environment |= {key: replaced[key] for key in replaced.keys() & declared} | {"STREAM_NB_NAME": name, "PATH": PATH}
+    with subprocess.Popen(localised(SERVICES[service]["command"], port), env=environment) as process:
         try:
             yield process
         finally:
@@ -69,11 +73,12 @@ def send(bootstrap, topic, events):
 
 def test_compose_accepts_the_file_and_publishes_only_on_loopback(compose):
     command = [*compose, "--file", FILE, "config", "--format", "json"]
-    done = subprocess.run(command, env=os.environ | {"KAFKA_PORT": "9555"}, capture_output=True, text=True)
+    variables = {"KAFKA_PORT": "9555", "SERVER_PORTS": "8100-8101", "STREAM_NB_TOKEN": TOKEN}
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     services = json.loads(done.stdout)["services"]
     ports = [(port["host_ip"], port["published"]) for service in services.values() for port in service.get("ports", [])]
-    assert ports == [("127.0.0.1", "9555")]
+    assert ports == [("127.0.0.1", "9555"), ("127.0.0.1", "8100-8101")]
     assert "://127.0.0.1:9555" in services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"]
 
 
@@ -84,23 +89,19 @@ def test_a_consumer_can_be_scaled_and_finds_the_broker(service):
     assert f"://{address}" in SERVICES["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"]
 
 
-@pytest.mark.parametrize("service", CONSUMERS)
-def test_only_a_fresh_heartbeat_is_healthy(service, tmp_path):
-    assert not is_healthy(service, tmp_path)
-    (tmp_path / service).touch()
-    assert is_healthy(service, tmp_path)
-    os.utime(tmp_path / service, (time.time() - 31,) * 2)
-    assert not is_healthy(service, tmp_path)
-
-
-def test_the_services_turn_healthy_and_predict(bootstrap, name, tmp_path):
+def test_the_services_turn_healthy_and_predict(bootstrap, name):
+    ports = {}
+    for service in [*CONSUMERS, "server"]:
+        ports[service] = free_port(ports.values())
+        assert not is_healthy(service, ports[service])
     reading = {"bootstrap.servers": bootstrap, "group.id": f"{name}-reader", "auto.offset.reset": "earliest"}
     lengths = {"short": [1.0, 1.2, 1.4], "long": [5.0, 5.2, 5.4]}
     labelled = [{"features": {"length": x}, "label": label} for label in lengths for x in lengths[label]]
     with ExitStack() as stack:
-        processes = [stack.enter_context(running(service, tmp_path, bootstrap, name)) for service in CONSUMERS]
+        processes = [stack.enter_context(running(service, port, bootstrap, name)) for service, port in ports.items()]
         # Nothing has been sent, so the scorer must be healthy without a model.
-        wait_for(lambda: all(is_healthy(service, tmp_path) for service in CONSUMERS), processes)
+        wait_for(lambda: all(is_healthy(service, port) for service, port in ports.items()), processes)
+        assert get(ports["server"], "/model")[0] == 401
         send(bootstrap, f"{name}.labelled", labelled)
         reader = stack.enter_context(closing(Consumer(reading)))
         reader.subscribe([f"{name}.predictions"])
@@ -115,4 +116,4 @@ def test_the_services_turn_healthy_and_predict(bootstrap, name, tmp_path):
 
         for process in processes:
             process.terminate()
-        assert [process.wait() for process in processes] == [0, 0]
+        assert [process.wait() for process in processes] == [0, 0, 0]

@@ -19,7 +19,10 @@ def parser() -> ArgumentParser:
     demo = _command(
         commands, "demo", "demo:demo", "run the whole job on real data: in this process, or on Kafka with -b"
     )
-    _json(demo)
+    ending = demo.add_mutually_exclusive_group()
+    ending.add_argument("--serve", action="store_true", help="show a drifting stream on the dashboard, until stopped")
+    ending.add_argument("--json", action="store_true", dest="as_json", help="print one JSON object")
+    demo.add_argument("--port", type=_port, default=8000, help="the dashboard's (default: 8000)")
 
     broker = _command(commands, "broker", "running:broker", "run a one-node Apache Kafka on loopback", kafka=False)
     broker.add_argument("--port", type=_port, default=9092, help="default: 9092")
@@ -32,13 +35,12 @@ def parser() -> ArgumentParser:
     for member in (learn, score, join):
         member.add_argument("--drain", action="store_true", help="exit once what the input holds now is done and saved")
         member.add_argument("--instance-id", metavar="ID", help="this process's own lasting name, for a quick restart")
+        _metrics(member, "serve /metrics, /healthz and /readyz")
 
     score.add_argument("--explain", action="store_true", help="add each feature's evidence to the predictions")
 
-    join.add_argument("--wait", metavar="DURATION", help="how far apart an event and its label may be (default: 60d)")
-    join.add_argument("--default-label", metavar="LABEL", help="for events that get no label within the wait")
-    join.add_argument("--keep", choices=["first", "last"], help="which of an event's labels counts (default: first)")
-    join.add_argument("--state-dir", metavar="DIR", help="keeps waiting events across restarts, to spare a rebuild")
+    _joining(join)
+    _run_command(commands)
 
     feed = _command(commands, "feed", "feeding:feed", "send a file's rows as events")
     _file(feed)
@@ -57,6 +59,30 @@ def parser() -> ArgumentParser:
     _json(_command(commands, "validate", "validation:run", "compare the model with river's and with a batch refit"))
     _offline_commands(commands)
     return root
+
+
+def _run_command(commands: Any) -> None:
+    run = _command(commands, "run", "running:run", "run learners, scorers and the server as supervised processes")
+    _listening(run)
+    run.add_argument("--learners", type=_at_least(0), default=1, metavar="N", help="default: 1")
+    run.add_argument("--scorers", type=_at_least(0), default=1, metavar="N", help="default: 1")
+    run.add_argument("--instance-id", metavar="ID", help="the processes' lasting names are ID-learner-1 and so on")
+    run.add_argument("--explain", action="store_true", help="add each feature's evidence to the predictions")
+    _metrics(run, "the first learner's /metrics, /healthz and /readyz; each further process takes the next port")
+    run.add_argument("--join", action="store_true", dest="with_joiner", help="also pair late labels with their events")
+    _joining(run)
+
+
+def _joining(join: ArgumentParser) -> None:
+    join.add_argument("--wait", metavar="DURATION", help="how far apart an event and its label may be (default: 60d)")
+    join.add_argument("--default-label", metavar="LABEL", help="for events that get no label within the wait")
+    join.add_argument("--keep", choices=["first", "last"], help="which of an event's labels counts (default: first)")
+    join.add_argument("--state-dir", metavar="DIR", help="keeps waiting events across restarts, to spare a rebuild")
+
+
+def _metrics(command: ArgumentParser, meaning: str) -> None:
+    command.add_argument("--metrics-port", type=_port, metavar="PORT", help=meaning)
+    command.add_argument("--metrics-host", metavar="HOST", help="where that listens (default: 127.0.0.1)")
 
 
 def _model_commands(commands: Any) -> None:
@@ -83,6 +109,7 @@ def _offline_commands(commands: Any) -> None:
     method.add_argument("--folds", type=_at_least(2), metavar="K", help="cross-validate, in place of test-then-train")
     evaluate.add_argument("--seed", type=_at_least(0), metavar="N", help="for shuffling into folds (default: 0)")
     evaluate.add_argument("--positive", metavar="LABEL", help="which of two classes to rank (default: the rarer)")
+    evaluate.add_argument("--report", type=Path, metavar="FILE.html", help="also write the charts, as one file")
     _json(evaluate)
 
     fit = _command(commands, "fit", "fitting:fit", "learn a file, and write the model to another", kafka=False)

@@ -3,12 +3,18 @@
 import logging
 import secrets
 import sys
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
 
 from stream_nb.cli import validation
 from stream_nb.cli.output import print_json, print_table
+from stream_nb.cli.running import serve_on
 from stream_nb.demo import DATA, Round, play
+from stream_nb.live_demo import run_together, stream
 from stream_nb.memory import MemoryTransport
-from stream_nb.service import Service
+from stream_nb.runtime.topics import create_topics
+from stream_nb.service import Service, stop_on_signal
 from stream_nb.settings import Settings
 
 ON_KAFKA = """\
@@ -17,19 +23,46 @@ To do the same on Kafka (the local broker needs Java 17 or later), in two termin
   {program} broker
   {program} demo -b localhost:9092"""
 
+LIVE = """\
+Streaming generated support tickets through a learner and a scorer, on {where}.
+What tells their teams apart changes every 45 s, and the model adapts. Ctrl-C stops.
 
-def demo(settings: Settings, as_json: bool = False) -> None:
+  http://127.0.0.1:{port}
+"""
+
+_KEPT_BATCHES = 200
+
+
+def demo(settings: Settings, port: int, serve: bool = False, as_json: bool = False) -> None:
     logging.getLogger("stream_nb").setLevel(logging.WARNING)
     on_kafka = "bootstrap_servers" in settings.model_fields_set
     if "name" not in settings.model_fields_set:
-        # Digits must not end up in the default model, which may be someone's real one.
+        # The demo's events must not end up in the default model, which may be someone's real one.
         given = {name: getattr(settings, name) for name in settings.model_fields_set if not name.endswith("_topic")}
         settings = Settings(**given, name=f"demo-{secrets.token_hex(3)}")
-    memory = MemoryTransport()
+    if serve:
+        settings = settings.model_copy(update={"model": replace(settings.model, adaptive=True)})
+    memory = MemoryTransport(_KEPT_BATCHES if serve else None)
     service = Service(settings, None if on_kafka else lambda: memory)
-    where = f"Kafka at {settings.bootstrap_servers}" if on_kafka else "topics in memory"
-    print(f"Streaming {DATA}\nthrough a learner and a scorer, on {where}.\n", file=sys.stderr)
+    where = f"Kafka at {settings.bootstrap_servers}, as {settings.name}" if on_kafka else "topics in memory"
+    if serve:
+        _show_tickets(service, where, port)
+    else:
+        _play_digits(service, where, on_kafka, as_json)
 
+
+def _show_tickets(service: Service, where: str, port: int) -> None:
+    stop = stop_on_signal()
+    with closing(service.connect()) as transport:
+        create_topics(transport, service.settings)
+    print(LIVE.format(where=where, port=port), file=sys.stderr)
+    server = partial(serve_on, "127.0.0.1", port, service)
+    run_together([server, service.learn, service.score, partial(stream, service)], stop)
+
+
+def _play_digits(service: Service, where: str, on_kafka: bool, as_json: bool) -> None:
+    settings = service.settings
+    print(f"Streaming {DATA}\nthrough a learner and a scorer, on {where}.\n", file=sys.stderr)
     rounds = list(play(service))
     accuracy = sum(each.correct for each in rounds) / sum(len(each.results) for each in rounds)
     report = validation.make_report(service)

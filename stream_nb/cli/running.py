@@ -1,26 +1,53 @@
 """The commands that run until they are stopped."""
 
 import gc
+import logging
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from threading import Event
 
+from stream_nb.cli.logs import start_logging
+from stream_nb.errors import Refusal
+from stream_nb.runtime.health import exposed
 from stream_nb.service import Service, stop_on_signal
 from stream_nb.settings import Settings
+from stream_nb.supervisor import supervise
+
+Work = Callable[[Service, Event], None]
 
 
 def learn(settings: Settings, drain: bool = False) -> None:
-    _calm_the_collector()
-    Service(settings).learn(stop_on_signal(), drain)
+    _work(partial(Service.learn, drain=drain), settings, stop_on_signal())
 
 
 def score(settings: Settings, drain: bool = False) -> None:
-    _calm_the_collector()
-    Service(settings).score(stop_on_signal(), drain)
+    _work(partial(Service.score, drain=drain), settings, stop_on_signal())
 
 
 def join(settings: Settings, drain: bool = False) -> None:
-    _calm_the_collector()
-    Service(settings).join(stop_on_signal(), drain)
+    _work(partial(Service.join, drain=drain), settings, stop_on_signal())
+
+
+def run(settings: Settings, host: str, port: int, learners: int, scorers: int, with_joiner: bool = False) -> None:
+    workers: dict[str, Work] = {f"learner-{n + 1}": Service.learn for n in range(learners)}
+    workers |= {f"scorer-{n + 1}": Service.score for n in range(scorers)}
+    workers |= {"joiner": Service.join} if with_joiner else {}
+    own = {name: _own_settings(settings, name, place) for place, name in enumerate(workers)}
+    if any(each.metrics_port == port for each in own.values()):
+        raise Refusal(f"port {port} is among the {len(own)} that start at --metrics-port: move one of the two")
+    workers["server"] = partial(serve_on, host, port)
+    own["server"] = settings.model_copy(update={"metrics_port": None})  # it has its own /metrics
+    supervise({name: partial(_child, name, work, own[name]) for name, work in workers.items()}, stop_on_signal())
+
+
+def serve_on(host: str, port: int, service: Service, stop: Event) -> None:
+    from stream_nb.web.app import serve
+
+    logging.getLogger("uvicorn").handlers = logging.getLogger("stream_nb").handlers
+    gc.freeze()
+    serve(service, host, port, stop)
 
 
 def tail(settings: Settings, from_beginning: bool = False, drain: bool = False, dead_letters: bool = False) -> None:
@@ -34,6 +61,30 @@ def broker(settings: Settings, port: int, data_dir: Path) -> None:
     from stream_nb.broker import serve
 
     serve(port, data_dir, settings.maven_mirror, stop_on_signal())
+
+
+def _own_settings(settings: Settings, name: str, place: int) -> Settings:
+    port = settings.metrics_port and settings.metrics_port + place
+    if port and port > 65535:
+        raise Refusal(f"{name} would have its metrics on port {port}, which does not exist: lower --metrics-port")
+    instance_id = settings.instance_id and f"{settings.instance_id}-{name}"
+    return settings.model_copy(update={"metrics_port": port, "instance_id": instance_id})
+
+
+def _child(name: str, work: Work, settings: Settings, stop: Event) -> None:
+    def sign(record: logging.LogRecord) -> bool:
+        record.msg = f"{name}: {record.msg}"
+        return True
+
+    start_logging(settings.log_format)
+    logging.getLogger("stream_nb").handlers[0].addFilter(sign)
+    _work(work, settings, stop)
+
+
+def _work(work: Work, settings: Settings, stop: Event) -> None:
+    _calm_the_collector()
+    with exposed(settings.metrics_host, settings.metrics_port):
+        work(Service(settings), stop)
 
 
 def _calm_the_collector() -> None:

@@ -3,6 +3,7 @@
 import secrets
 import time
 
+from stream_nb import metrics
 from stream_nb.codec.encode import dead_letters
 from stream_nb.errors import Refusal
 from stream_nb.learner import Learner
@@ -83,6 +84,7 @@ class Learning:
     def check(self) -> None:
         topics.check_unchanged(self._transport, self._topic_ids)
         self._checkpoint(self._settings.checkpoint_every_ms)
+        metrics.MODEL_VERSION.labels(self.group).set(self._follower.published.version)
 
     def finish(self) -> None:
         if 0 in self._shards:

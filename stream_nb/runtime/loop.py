@@ -1,13 +1,16 @@
 """The one loop: join, read, process, save; and after an interruption, the same again from what was saved."""
 
 import logging
+import math
+import math
 import time
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from threading import Event
 from typing import Protocol
 
-from stream_nb.errors import Interruption
+from stream_nb import metrics
+from stream_nb.errors import Interruption, Replaced
 from stream_nb.records import Records
 from stream_nb.runtime.progress import Progress
 from stream_nb.runtime.topics import create_topics
@@ -16,7 +19,9 @@ from stream_nb.transport import Connect, Member, Offsets, Transport
 
 POLL_S = 0.5
 CHECK_EVERY_S = 1.0
+MEASURE_LAG_EVERY_S = 5.0
 TAKEOVER_S = 2.5  # long enough for another process to join under our instance id, and for a heartbeat to say so
+NAMESAKE_S = 60  # to be replaced twice within this is no accident
 DRAIN_PATIENCE_S = 120  # a service waits for the broker for ever; a job that should end does not
 
 log = logging.getLogger(__name__)
@@ -60,38 +65,52 @@ MakeRole = Callable[[Transport, Settings, Progress], Role]
 
 def run(make_role: MakeRole, connect: Connect, settings: Settings, stop: Event, drain: bool = False) -> None:
     """Until `stop` is set; with `drain`, until the group has saved all that the input held at the start."""
-    progress = Progress(settings.heartbeat_file)
+    with Progress() as progress:
+        _run(make_role, connect, settings, stop, drain, progress)
+        progress.report()
+
+
+def _run(
+    make_role: MakeRole, connect: Connect, settings: Settings, stop: Event, drain: bool, progress: Progress
+) -> None:
     ends: Offsets | None = None
-    reached = False
+    reached, replaced_at = False, -math.inf
     while not stop.is_set():
         try:
             with closing(connect()) as transport:
                 reached = True
                 create_topics(transport, settings)
                 with closing(make_role(transport, settings, progress)) as role:
+                    progress.begin(role.group)
                     if drain and ends is None:
                         ends = {p: span.end for p, span in transport.spans(role.topic).items() if span.start < span.end}
-                    _Session(transport, role, progress, stop).work(ends, named=settings.instance_id is not None)
+                    _Session(transport, role, progress, settings, stop).work(ends)
                     role.finish()
             break
         except Interruption as error:
+            if isinstance(error, Replaced):
+                if time.monotonic() - replaced_at < NAMESAKE_S:
+                    raise
+                replaced_at = time.monotonic()
             if not reached or (drain and progress.idle_s() > DRAIN_PATIENCE_S):
                 raise
             if not stop.is_set():
                 log.warning("%s; starting over from what was saved", error)
+                progress.interrupted()
                 stop.wait(0.5)
-    progress.report()
 
 
 class _Session:
     """The work of one connection."""
 
-    def __init__(self, transport: Transport, role: Role, progress: Progress, stop: Event) -> None:
+    def __init__(self, transport: Transport, role: Role, progress: Progress, settings: Settings, stop: Event) -> None:
         self._transport, self._role, self._progress, self._stop = transport, role, progress, stop
         self._positions: Offsets = {}
         self._checked = time.monotonic()
+        self._named = settings.instance_id is not None
+        self._measure_at = 0.0 if settings.metrics_port else math.inf  # lag costs a request, so only if it is served
 
-    def work(self, ends: Offsets | None, named: bool) -> None:
+    def work(self, ends: Offsets | None) -> None:
         self._draining = ends is not None
         while not self._role.ready():
             if ends == {} or self._stop.wait(0.1):
@@ -108,15 +127,17 @@ class _Session:
                 self._check()
             self._role.save(member)
         except Interruption:
-            if named and not self._stop.wait(TAKEOVER_S):
-                member.must_join()  # refuses if a namesake fenced us; starting over would only fence it in turn
+            if self._named and not self._stop.wait(TAKEOVER_S):
+                member.must_join()  # raises Replaced if that was the cause
             raise
 
     def _join(self, member: Member) -> None:
         self._role.save(member)  # while the partitions are still ours
+        self._progress.joining()
         partitions = member.join(self._stop)
         self._positions = self._role.assign(partitions, member.committed(partitions))
         member.seek(self._positions)
+        self._progress.joined(len(partitions))
         log.info("reading %s, partitions %s", self._role.topic, ", ".join(map(str, partitions)) or "none")
 
     def _poll(self, member: Member) -> None:
@@ -134,7 +155,8 @@ class _Session:
         if due_s is not None and due_s > 0:
             return min(due_s, POLL_S)
         if due_s is not None:
-            self._role.save(member)
+            with metrics.SAVE_SECONDS.labels(self._role.group).time():
+                self._role.save(member)
         return POLL_S
 
     def _drained(self, member: Member, ends: Offsets) -> bool:
@@ -149,4 +171,12 @@ class _Session:
         if time.monotonic() - self._checked >= CHECK_EVERY_S:
             self._role.check()
             self._progress.beat()
+            self._measure_lag()
             self._checked = time.monotonic()
+
+    def _measure_lag(self) -> None:
+        if self._positions and time.monotonic() >= self._measure_at:
+            spans = self._transport.spans(self._role.topic)
+            lag = sum(max(span.end - self._positions.get(p, span.end), 0) for p, span in spans.items())
+            metrics.LAG.labels(self._role.group).set(lag)
+            self._measure_at = time.monotonic() + MEASURE_LAG_EVERY_S

@@ -1,36 +1,85 @@
-"""What a process says about its work: a line of log now and then, and a sign of life."""
+"""What one loop says about its work: a line of log now and then, its metrics, and its health."""
 
 import logging
 import secrets
 import time
 from collections import Counter
 from collections.abc import Collection
-from pathlib import Path
+from typing import ClassVar, Self, get_args
 
+from stream_nb import metrics
 from stream_nb.codec.authority import Rejection
-from stream_nb.errors import Refusal
+from stream_nb.events import Cause
 
 REPORT_EVERY_S = 10.0
+SILENCE_S = 30.0  # with no answer from the broker for this long, a loop is unhealthy
 FLOOD = 0.1  # this share of dead letters means that something upstream is broken
 
 log = logging.getLogger(__name__)
 
 
 class Progress:
-    def __init__(self, heartbeat_file: Path | None = None) -> None:
+    running: ClassVar[list["Progress"]] = []  # in this process: a joiner has three
+
+    def __init__(self) -> None:
         self.id = secrets.token_hex(6)
-        self._heartbeat_file = heartbeat_file
+        self._group = ""
+        self._answered: float | None = None
+        self._waiting: str | None = None
         self._since = self._active = time.monotonic()
         self._records = 0
         self._oddities: Counter[str] = Counter()
         self._causes: Counter[str] = Counter()
         self._example = ""
 
+    def __enter__(self) -> Self:
+        self.running.append(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.running.remove(self)
+        self._answered = None
+
+    def begin(self, group: str) -> None:
+        """Counters start at 0, or Prometheus would miss their first rise."""
+        self._group, self._answered = group, time.monotonic()
+        self._wait("waiting for a model")
+        metrics.READY.labels(group).set_function(lambda: not self.why_unready())
+        metrics.RECORDS.labels(group)
+        metrics.INTERRUPTIONS.labels(group)
+        for cause in get_args(Cause):
+            metrics.DEAD_LETTERS.labels(group, cause)
+
+    def joining(self) -> None:
+        self._wait(f"joining the group {self._group}")
+
+    def joined(self, partitions: int) -> None:
+        self._waiting = None
+        metrics.PARTITIONS.labels(self._group).set(partitions)
+
+    def interrupted(self) -> None:
+        if self._group:
+            self._wait("starting over after an interruption")
+            metrics.INTERRUPTIONS.labels(self._group).inc()
+
+    def why_unhealthy(self) -> str | None:
+        if (answered := self._answered) is None:
+            return "starting"
+        silent_s = time.monotonic() - answered
+        return f"no answer from the broker for {silent_s:.0f} s" if silent_s > SILENCE_S else None
+
+    def why_unready(self) -> str | None:
+        return self.why_unhealthy() or self._waiting
+
     def count(self, records: int, rejections: Collection[Rejection]) -> None:
         self._active = time.monotonic()
         self._records += records
+        metrics.RECORDS.labels(self._group).inc(records)
         if rejections:
-            self._causes.update(rejection.cause for rejection in rejections)
+            causes = Counter(rejection.cause for rejection in rejections)
+            for cause, count in causes.items():
+                self._causes[cause] += count
+                metrics.DEAD_LETTERS.labels(self._group, cause).inc(count)
             self._example = next(iter(rejections)).reason
 
     def note(self, count: int, what: str) -> None:
@@ -42,11 +91,7 @@ class Progress:
 
     def beat(self) -> None:
         """The broker has just answered."""
-        if self._heartbeat_file:
-            try:
-                self._heartbeat_file.touch()
-            except OSError as error:
-                raise Refusal(f"cannot write heartbeat_file {self._heartbeat_file}: {error.strerror}") from None
+        self._answered = time.monotonic()
         if time.monotonic() - self._since >= REPORT_EVERY_S:
             self.report()
 
@@ -63,3 +108,9 @@ class Progress:
         for what, count in (+self._oddities).items():
             log.warning("%s %s", f"{count:,}", what)
         self._since, self._records, self._causes, self._oddities = time.monotonic(), 0, Counter(), Counter()
+
+    def _wait(self, why: str) -> None:
+        """Our partitions may go to another process, which then reports their lag."""
+        self._waiting = why
+        metrics.PARTITIONS.labels(self._group).set(0)
+        metrics.LAG.labels(self._group).set(0)

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Iterable
 
+from stream_nb import metrics
 from stream_nb.codec.encode import dead_letters
 from stream_nb.records import Records
 from stream_nb.runtime import topics
@@ -79,7 +80,8 @@ class Scoring:
 
     def check(self) -> None:
         topics.check_unchanged(self._transport, self._topic_ids)
-        self.ready()  # raises if the follower has failed
+        serving = self._follower.serving  # raises if the follower has failed
+        metrics.MODEL_VERSION.labels(self.group).set(serving.version)
 
     def finish(self) -> None:
         pass

@@ -1,0 +1,82 @@
+"""A demo without an end: generated support tickets whose meaning drifts, each scored at once and labelled later."""
+
+import itertools
+import random
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from contextlib import closing
+from threading import Event
+from typing import Any
+
+import msgspec
+
+from stream_nb.feed import Feeder
+from stream_nb.records import Messages
+from stream_nb.runtime.topics import create_topics
+from stream_nb.service import Service
+
+PER_BATCH, BATCH_EVERY_S = 40, 0.2
+LABEL_DELAY_BATCHES = 5
+ERA_EVENTS = 9_000  # 45 s
+
+_TEAMS = {"billing": 0.45, "delivery": 0.35, "technical": 0.2}
+_CHANNELS = ("chat", "email", "phone")
+_COMMON = "hello please help my order account today again still thanks problem with the need since yesterday"
+_TOPICS = (
+    "invoice charged refund card payment twice",
+    "parcel late courier tracking address damaged",
+    "login password error crash app update",
+)
+
+
+def tickets(seed: int = 0) -> Iterator[dict[str, Any]]:
+    """With each era, the teams trade their orders' values and their channels at a stroke, and every other era their
+    topics too. A customer's age tells the same all along."""
+    rng = random.Random(seed)
+    for number in itertools.count():
+        era, [team] = number // ERA_EVENTS, rng.choices(range(3), list(_TEAMS.values()))
+        habit, topic = (team + era) % 3, (team + era // 2) % 3
+        sources = rng.choices([_COMMON, _TOPICS[topic], *_TOPICS], [15, 3, 1, 1, 1], k=rng.randint(5, 10))
+        features = {
+            "order_value": round(abs(rng.gauss(60 + 30 * habit, 18)), 2),
+            "customer_age": max(round(rng.gauss(50 - 7 * team, 10)), 18) if rng.random() < 0.9 else None,
+            "channel": _CHANNELS[habit] if rng.random() < 0.5 else rng.choice(_CHANNELS),
+            "message": " ".join(rng.choice(source.split()) for source in sources),
+        }
+        yield {"id": f"ticket-{number}", "features": features, "label": list(_TEAMS)[team]}
+
+
+def stream(service: Service, stop: Event) -> None:
+    settings, source = service.settings, tickets()
+    with closing(service.connect()) as transport:
+        create_topics(transport, settings)
+        unlabelled, labelled = Feeder(transport, settings.unlabelled_topic), Feeder(transport, settings.labelled_topic)
+        waiting: deque[list[dict[str, Any]]] = deque()
+        for turn in itertools.count(1):
+            due = time.monotonic() + BATCH_EVERY_S
+            waiting.append(batch := list(itertools.islice(source, PER_BATCH)))
+            _send(unlabelled, [{"id": each["id"], "features": each["features"]} for each in batch])
+            if len(waiting) > LABEL_DELAY_BATCHES:
+                _send(labelled, waiting.popleft())
+            if turn % 100 == 0:  # so that there are dead letters to look at
+                _send(labelled, [{"id": f"unread-{turn}", "features": batch[0]["features"]}])
+            if stop.wait(max(due - time.monotonic(), 0)):
+                return
+
+
+def run_together(jobs: Sequence[Callable[[Event], None]], stop: Event) -> None:
+    """On threads, which can share topics in memory. The first to end stops the others."""
+    with ThreadPoolExecutor(len(jobs), "demo") as pool:
+        running = [pool.submit(job, stop) for job in jobs]
+        try:
+            wait(running, return_when=FIRST_COMPLETED)
+        finally:
+            stop.set()
+    for each in running:
+        each.result()
+
+
+def _send(feeder: Feeder, events: list[dict[str, Any]]) -> None:
+    sum(feeder.send(Messages.of([(event["id"].encode(), msgspec.json.encode(event)) for event in events])))
