@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from stream_nb.cli.output import print_json, print_table, progress_bar
@@ -12,6 +13,7 @@ from stream_nb.offline.events import labelled
 from stream_nb.offline.layouts import as_declared
 from stream_nb.offline.results import Binary, Evaluation
 from stream_nb.settings import Settings
+from stream_nb.web.report import Report
 
 _WIDEST_MATRIX = 10
 _MISTAKES = 20
@@ -25,12 +27,16 @@ def run(
     folds: int | None = None,
     seed: int = 0,
     positive: str | None = None,
+    report: Path | None = None,
     as_json: bool = False,
     **layout: Any,
 ) -> None:
     bad, typed = BadRows(), as_declared(Layout(**layout), settings.model)
+    charts = Report(report, Path(file), settings.model) if report else None
     with closing(read_with_progress(file, typed, "Reading" if folds else "Evaluating")) as chunks:
         batches = labelled(chunks, settings, bad)
+        if charts:
+            batches = charts.watch(batches)
         if folds:
             everything = list(batches)
             with progress_bar("Evaluating") as show:
@@ -41,6 +47,8 @@ def run(
         print_json({**asdict(result), "bad_rows": bad.count})
     else:
         _print(result)
+    if charts:
+        charts.write(result)
     bad.require_none()
 
 

@@ -11,8 +11,21 @@ const hover = (texts) => ({ hoverinfo: "text", hovertext: texts.map((text) => pl
 const namedAxis = (names, most = 18) => ({
   tickvals: names.map((_, i) => i),
   ticktext: names.map((name) => plain(shorten(name, most))),
+  ticks: "",
   showgrid: false,
-  ticklabelstandoff: 6,
+});
+
+/** Plotly has no time zones, so it is given the reader's wall clock. */
+const localTime = (ms) => new Date(ms - new Date(ms).getTimezoneOffset() * 60_000).toISOString().slice(0, -1);
+const timeAxis = (firstMs, lastMs) => ({
+  range: [Math.min(firstMs, lastMs - 30_000), lastMs + 500].map(localTime),
+  type: "date", showgrid: false, tickangle: 0, nticks: 4, hoverformat: "%b %-d, %H:%M:%S",
+  tickformatstops: [
+    { dtickrange: [null, 59_999], value: "%H:%M:%S" },
+    { dtickrange: [60_000, 3 * 3_600_000], value: "%H:%M" },
+    { dtickrange: [3 * 3_600_000, 86_399_999], value: "%a %H:%M" },
+    { dtickrange: [86_400_000, null], value: "%b %-d" },
+  ],
 });
 
 const line = (x, y, colour, more = {}) => ({
@@ -53,7 +66,8 @@ function draw(node, figure) {
   for (const name of new Set(["xaxis", "yaxis", ...Object.keys(layout).filter((key) => /^.axis/.test(key))])) {
     const { title, ...axis } = layout[name] ?? {};
     layout[name] = {
-      gridcolor: RULE, zeroline: false, automargin: true, fixedrange: true, title: { text: title, standoff: 8 }, ...axis,
+      gridcolor: RULE, zeroline: false, automargin: true, fixedrange: true, ticklabelstandoff: 5,
+      title: { text: title, standoff: 8, font: { size: 12 } }, ...axis,
     };
   }
   node.style.height = `${height}px`;

@@ -27,7 +27,14 @@ const whole = format({ maximumFractionDigits: 0 });
 const percent = format({ style: "percent", minimumFractionDigits: 1, maximumFractionDigits: 1 });
 const fixed = format({ minimumFractionDigits: 3, maximumFractionDigits: 3 });
 const plural = (count, one, many = `${one}s`) => `${whole(count)} ${Math.round(count) === 1 ? one : many}`;
-const shorten = (text, most) => ([...text].length > most ? `${[...text].slice(0, most - 1).join("")}…` : text);
+
+/** The middle goes, because names often differ only at their ends. */
+function shorten(text, most) {
+  const [letters, half] = [[...text], most >> 1];
+  return letters.length > most ? [...letters.slice(0, half), "…", ...letters.slice(half + 1 - most)].join("") : text;
+}
+
+const clockTime = (time) => localTime(Date.parse(time)).slice(0, 19).replace("T", " ");
 
 function duration(seconds) {
   if (seconds == null) return "–";
@@ -69,12 +76,12 @@ function section(id, title, ...children) {
 
 /** A titled box that holds a chart or anything else. */
 class Card {
-  constructor(id, title, kind = "") {
+  constructor(id, title) {
     this.title = el("h3", title);
     this.note = el("p.note");
     this.chart = el("div.chart", { hidden: true });
     this.body = el("div.body");
-    this.node = el(`article.card${kind}`, { id }, this.title, this.note, this.chart, this.body);
+    this.node = el("article.card", { id }, this.title, this.note, this.chart, this.body);
   }
 
   show(note, ...children) {

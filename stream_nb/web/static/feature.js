@@ -27,7 +27,7 @@ function distributions({ grid, edges, classes }, kind, shown) {
     return [
       histogram && {
         type: "bar", x: edges.slice(0, -1), y: histogram, offset: 0, width: edges[1] - low,
-        marker: { color: colour, opacity: 0.28 }, ...named,
+        marker: { color: colour, opacity: known.length > 4 ? 0.12 : 0.28 }, ...named,
       },
       curve && line(grid, curve, colour, {
         line: { color: colour, width: 2, shape: binned ? "hvh" : "linear" }, yaxis: binned ? "y3" : "y", ...named,
@@ -45,8 +45,13 @@ function distributions({ grid, edges, classes }, kind, shown) {
     traces, height, barmode: "overlay",
     xaxis: { range: [low, high], anchor: "y2" },
     yaxis: { title: "density", domain: [(boxes + 24) / height, 1], rangemode: "tozero" },
-    yaxis2: { ...namedAxis(known.map(({ label }) => label), 14), domain: [0, (boxes + 8) / height], range: [known.length - 0.5, -0.5] },
-    ...(binned && { yaxis3: { title: "probability", overlaying: "y", side: "right", rangemode: "tozero", showgrid: false } }),
+    yaxis2: {
+      ...namedAxis(known.map(({ label }) => label), 14),
+      domain: [0, (boxes + 8) / height], range: [known.length - 0.5, -0.5],
+    },
+    ...(binned && {
+      yaxis3: { title: "probability", overlaying: "y", side: "right", rangemode: "tozero", tickmode: "auto", showgrid: false },
+    }),
   };
 }
 
@@ -69,7 +74,8 @@ function frequencies({ distinct, values }, shown) {
 function tellingWords({ distinct, words }, shown) {
   const most = Math.max(...shown.flatMap(({ label }) => (words[label] ?? []).map(([, odds]) => odds)));
   const lists = shown.map(({ label, colour }) => {
-    const rows = (words[label] ?? []).map(([word, odds]) => [word, meter(odds / most, `+${odds.toFixed(2)}`, colour)]);
+    const rows = (words[label] ?? []).toSorted(([, a], [, b]) => b - a)
+      .map(([word, odds]) => [word, meter(odds / most, `+${odds.toFixed(2)}`, colour)]);
     return table([el("span", swatch(colour), label), ">Log odds"], rows.length ? rows : [["No word stands out", ""]]);
   });
   return [

@@ -33,13 +33,13 @@ class Health {
   showRates(point) {
     this.history = [...this.history, point].slice(-REMEMBERED_POLLS);
     const x = this.history.map(([at]) => localTime(at));
-    const top = Math.max(1, ...this.history.flatMap(([, ...rates]) => rates));
-    this.rates.plot("Since this page was opened.", {
+    const top = Math.max(10, ...this.history.flatMap(([, ...rates]) => rates));
+    this.rates.plot("", {
       traces: ["learned", "scored"].map((name, i) => line(x, this.history.map((each) => each[i + 1]), PALETTE[2 * i], { name })),
       height: 150, hovermode: "x", showlegend: true,
       legend: { orientation: "h", x: 1, xanchor: "right", y: 1, yanchor: "bottom" },
-      xaxis: { ...TIME_AXIS, showgrid: false, nticks: 5, range: [localTime(Math.min(this.history[0][0], point[0] - 30_000)), localTime(point[0] + 500)] },
-      yaxis: { range: [-0.04 * top, 1.1 * top], hoverformat: ",.0f" },
+      xaxis: timeAxis(this.history[0][0], point[0]),
+      yaxis: { range: [-0.04 * top, 1.1 * top], hoverformat: ",.0f", nticks: 4 },
     });
   }
 
@@ -52,7 +52,3 @@ class Health {
       table(["Reason", ">In 5 min", ">All"], rows));
   }
 }
-
-/** Plotly has no time zones, so it is given the reader's wall clock. */
-const localTime = (ms) => new Date(ms - new Date(ms).getTimezoneOffset() * 60_000).toISOString().slice(0, -1);
-const TIME_AXIS = { type: "date" };

@@ -1,7 +1,7 @@
 // The live page: asks the server, and hands the answers to the sections.
 "use strict";
 
-const [SHORTEST_PAUSE_MS, LONGEST_PAUSE_MS, PAUSE_PER_WAIT, TIMEOUT_MS] = [3000, 15_000, 10, 60_000];
+const [SHORTEST_PAUSE_MS, LONGEST_PAUSE_MS, PAUSE_PER_WAIT, TIMEOUT_MS] = [3000, 15_000, 20, 60_000];
 const byId = (id) => document.getElementById(id);
 const main = document.querySelector("main");
 
@@ -56,10 +56,12 @@ function showQuality() {
   fill(quality.tiles,
     tile("Accuracy", percent(figures.accuracy), context("accuracy", percent)),
     tile("Log loss", fixed(figures.log_loss), context("log_loss", fixed)),
-    tile("Graded", whole(overall.events), "scored before learning"),
-    tile("Drift alarms", whole(alarms.length), last ? `last at ${new Date(last.time).toLocaleTimeString()}` : "steady so far"));
+    tile("Graded", whole(overall.events), "labelled events"),
+    tile("Drift alarms", whole(alarms.length), last ? `last: ${clockTime(last.time)}` : "steady so far"));
   const marks = alarms.map(({ time }) => localTime(Date.parse(time)));
-  quality.showSeries(timeline.map(({ time_ms }) => localTime(time_ms)), timeline, TIME_AXIS, marks);
+  const times = timeline.map(({ time_ms }) => time_ms);
+  const axis = times.length ? timeAxis(times[0], times.at(-1)) : { visible: false };
+  quality.showSeries(times.map(localTime), timeline, axis, marks);
   quality.showAlarms(alarms, moved);
   quality.showFigures(figures);
 }

@@ -76,7 +76,8 @@ class Model {
     const limit = labels.length > PALETTE.length ? `up to ${PALETTE.length}` : "which";
     this.priors.show(`${plural(labels.length, "class", "classes")}. Pick ${limit} to plot.`, classes);
     this.features.show(note || `${plural(features.length, "feature")}. Bars: variance explained by class.`, features);
-    if (features.length) await this.select(features.some(({ name }) => name === this.name) ? this.name : features[0].name);
+    const feature = features.find(({ name }) => name === this.name) ?? features.find((f) => f.separation) ?? features[0];
+    if (feature) await this.select(feature.name);
     else this.detail.show("", empty("The events so far had no features."));
   }
 

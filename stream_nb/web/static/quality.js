@@ -7,7 +7,7 @@ class Quality {
   tiles = el("div.tiles");
   accuracy = new Card("accuracy", "Accuracy");
   loss = new Card("log-loss", "Log loss");
-  alarms = new Card("alarms", "Drift alarms", ".wide");
+  alarms = new Card("alarms", "Drift alarms");
   classes = new Card("classes", "Precision and recall");
   confusion = new Card("confusion", "Confusion");
   reliability = new Card("reliability", "Reliability");
@@ -47,7 +47,7 @@ class Quality {
   showAlarms(alarms, moved) {
     this.alarms.node.hidden = !alarms.length;
     const rows = alarms.toReversed().map(({ time, label, before, after, lasting }) => [
-      new Date(time).toLocaleString(),
+      clockTime(time),
       label === null ? "Errors" : `Predictions of ${label}`,
       `${percent(before)} → ${percent(after)}${lasting ? "" : ", for a while"}`,
     ]);

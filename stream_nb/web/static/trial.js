@@ -23,7 +23,7 @@ class Trial {
       el("button", { type: "button", onclick: () => this.attempt(() => this.borrow()) }, "Use a recent event"));
     const form = el("form.stack", { onsubmit }, this.input, this.problem, buttons);
     this.input.onkeydown = ({ key, ctrlKey, metaKey }) => key === "Enter" && (ctrlKey || metaKey) && form.requestSubmit();
-    this.event.show("Features as JSON; any may be left out. Nothing is sent to Kafka.", form);
+    this.event.show("Features as JSON. Nothing is sent to Kafka.", form);
     this.clear();
     section("try", "Try it", el("div.cards", this.event.node, this.posteriors.node, this.evidence.node));
   }
