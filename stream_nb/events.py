@@ -23,6 +23,7 @@ MAX_ID_LENGTH = 1024
 Cause = Literal[
     "empty",
     "too_large",
+    "not_decoded",
     "not_utf8",
     "not_json",
     "too_deep",
@@ -68,16 +69,7 @@ Id = Annotated[str | int | None, PlainValidator(_id), _schema("string", "integer
 FeatureValue = Annotated[
     Value,
     PlainValidator(check_value),
-    _schema(
-        "number",
-        "string",
-        "boolean",
-        "array",
-        "null",
-        items={"type": "string"},
-        minimum=-MAX_MAGNITUDE,
-        maximum=MAX_MAGNITUDE,
-    ),
+    _schema("number", "string", "boolean", "array", "object", "null", minimum=-MAX_MAGNITUDE, maximum=MAX_MAGNITUDE),
 ]
 EventLabel = Annotated[
     str, PlainValidator(_label), _schema("string", "integer", "boolean", minLength=1, maxLength=MAX_NAME_LENGTH)
@@ -98,7 +90,7 @@ class UnlabelledEvent(_Contract):
     id: Id = None
     """Falls back on the record's key, then on topic:partition:offset."""
     features: dict[Name, FeatureValue]
-    """An absent key, null and NaN all mean missing."""
+    """An absent key, null and NaN all mean missing. Objects, and lists other than of strings, give dotted names."""
 
 
 class LabelledEvent(UnlabelledEvent):

@@ -45,6 +45,7 @@ class Ledger:
     def __init__(self) -> None:
         self.written_ms = 0  # when the newest of the shards was saved
         self.pinned: int | None = None
+        self.pinned_ms = 0  # when the pin was last set or lifted
         self._entries: defaultdict[int, dict[SnapshotId, _Entry]] = defaultdict(dict)
         self._shards: dict[int, Shard] = {}
         self._pruned: set[int] = set()
@@ -132,7 +133,7 @@ class Ledger:
 
     def _apply(self, key: bytes | None, value: bytes | None, written_ms: int) -> None:
         if key == _PIN:
-            self.pinned = int(value) if value and value.isdigit() else None
+            self.pinned, self.pinned_ms = int(value) if value and value.isdigit() else None, written_ms
         if not (parts := _KEY.fullmatch(key or b"")):
             return
         snapshot, chunk = SnapshotId(int(parts[1]), int(parts[2]), parts[3].decode(), int(parts[5])), int(parts[4])

@@ -69,6 +69,14 @@ class MemoryTransport:
         log = self._log(topic)
         return {partition: Span(log.start(partition), log.end(partition)) for partition in range(len(log.partitions))}
 
+    def offsets_at(self, topic: str, time_ms: int) -> Offsets:
+        found: Offsets = {}
+        for partition, batches in enumerate(self._log(topic).partitions):
+            for records in batches:
+                for offset in records.offsets[records.timestamps_ms >= time_ms][:1].tolist():
+                    found.setdefault(partition, offset)
+        return found
+
     def group_offsets(self, group: str, topic: str) -> Offsets:
         return dict(self._log(topic).groups.get(group, {}))
 

@@ -58,7 +58,7 @@ class Point(msgspec.Struct, array_like=True):
     events: int
     errors: int
     loss: float
-    predicted: dict[str, int]  # the commonest labels
+    predicted: dict[str, int]  # the commonest labels, of models that had settled
 
     def plus(self, later: "Point") -> "Point":
         both = {
@@ -86,9 +86,11 @@ class Quality(msgspec.Struct):
         whole.timeline = sorted((point for part in parts for point in part.timeline), key=lambda point: point.time_ms)
         return whole
 
-    def grade(self, seen: Assessment, labels: Sequence[Label], tick: float, time_ms: int) -> None:
-        """Each event counts once, whatever its weight."""
+    def grade(self, seen: Assessment, labels: Sequence[Label], tick: float, time_ms: int, settled: bool = True) -> None:
+        """Each event counts once, whatever its weight. `tick` counts all events learned, these included."""
         tally, point = _grade(seen, labels, time_ms)
+        if not settled:
+            point.predicted = {}  # a model's first guesses are no baseline for drift
         self.overall.add(tally)
         tally.add(self.recent, 2 ** (min(self.tick - tick, 0) / RECENT_HALF_LIFE))
         self.recent, self.tick = tally, max(tick, self.tick)

@@ -9,6 +9,7 @@ import numpy as np
 from stream_nb.codec.authority import Rejection
 from stream_nb.codec.decode import Decoded, Decoder
 from stream_nb.codec.encode import PredictionEncoder, origin
+from stream_nb.fields import Fields
 from stream_nb.model.batch import Batch
 from stream_nb.model.naive_bayes import NaiveBayes
 from stream_nb.model.settings import ModelSettings
@@ -31,6 +32,7 @@ class Published:
         self.shards = shards
         self.version = sum(shard.next_offset for shard in shards.values())
         settings = next((settings.with_shape(shard.shape) for shard in shards.values()), settings)
+        self.places = Fields(**next((shard.shape.get("fields", {}) for shard in shards.values()), {}))
         self.model = NaiveBayes.of(State.merged([shards[p].state for p in sorted(shards)], settings), settings)
 
     @cached_property
@@ -61,7 +63,9 @@ class Scorer:
 
     def score(self, published: Published, records: Records) -> tuple[Messages, dict[int, Rejection]]:
         """A prediction or a rejection for every record."""
-        self._decoder = self._decoder or Decoder(labelled=False, fields=["id"], settings=published.model.settings)
+        self._decoder = self._decoder or Decoder(
+            labelled=False, fields=["id"], settings=published.model.settings, places=published.places
+        )
         decoded = self._decoder.decode(records.values)
         if decoded.features.names and published.model.statistics.features.keys().isdisjoint(decoded.features.names):
             self.blind += len(decoded.rows)

@@ -13,6 +13,7 @@ from stream_nb.events import Prediction
 from stream_nb.join.joiner import join
 from stream_nb.kafka.transport import KafkaTransport
 from stream_nb.records import Records
+from stream_nb.registry import through_registry
 from stream_nb.runtime.follower import read_ledger
 from stream_nb.runtime.learning import Learning
 from stream_nb.runtime.loop import run
@@ -30,18 +31,21 @@ class Service:
 
     def __init__(self, settings: Settings, connect: Connect | None = None) -> None:
         self.settings = settings
-        self.connect: Connect = connect or partial(KafkaTransport, settings)
+        self.connect: Connect = through_registry(connect or partial(KafkaTransport, settings), settings)
 
     def learn(self, stop: Event | None = None, drain: bool = False) -> None:
         """Be a learner until `stop` is set or, with `drain`, until what the topic holds now is learned and saved."""
-        run(Learning, self.connect, self.settings, stop or Event(), drain)
+        stop = stop or Event()
+        run(partial(Learning, stop=stop), self.connect, self.settings, stop, drain)
 
     def score(self, stop: Event | None = None, drain: bool = False) -> None:
         """Be a scorer until `stop` is set or, with `drain`, until what the topic holds now is scored and committed."""
-        run(Scoring, self.connect, self.settings, stop or Event(), drain)
+        stop = stop or Event()
+        run(partial(Scoring, stop=stop), self.connect, self.settings, stop, drain)
 
     def join(self, stop: Event | None = None, drain: bool = False) -> None:
         """Pair late labels with their events until `stop` is set or, with `drain`, as far as the topics go now."""
+        self.settings.fields.require_standard("join")
         join(self.connect, self.settings, stop or Event(), drain)
 
     def published(self) -> Published:
@@ -59,8 +63,13 @@ class Service:
         for records in self.tail(self.settings.predictions_topic, from_beginning, drain, stop):
             yield from map(Prediction.model_validate_json, filter(None, records.values.tolist()))
 
-    def tail(self, topic: str, from_beginning: bool, drain: bool, stop: Event | None = None) -> Iterator[Records]:
-        """With `drain`, what the topic holds now. Otherwise what comes next, after that if `from_beginning`."""
+    def tail(
+        self, topic: str, from_beginning: bool, drain: bool, stop: Event | None = None, since: Offsets | None = None
+    ) -> Iterator[Records]:
+        """With `drain`, what the topic holds now. Otherwise what comes next, after that if `from_beginning`.
+
+        Partitions in `since` start at those offsets instead.
+        """
         with closing(self.connect()) as transport:
             create_topics(transport, self.settings)
             spans = transport.spans(topic)
@@ -68,6 +77,7 @@ class Service:
                 yield from read_spans(transport, topic, spans)
                 return
             positions: Offsets = {p: span.start if from_beginning else span.end for p, span in spans.items()}
+            positions |= since or {}
             reader, stop = transport.reader(topic), stop or Event()
             while not stop.is_set():
                 reader.seek(positions)

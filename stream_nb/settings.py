@@ -6,6 +6,7 @@ import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import fields
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -23,6 +24,7 @@ from pydantic import (
 
 from stream_nb.errors import Refusal
 from stream_nb.events import EventLabel
+from stream_nb.fields import STANDARD, Fields
 from stream_nb.model.settings import ModelSettings, duration_ms
 from stream_nb.model.values import MAX_TIMESTAMP_MS, epoch_ms
 from stream_nb.security import SecuritySettings
@@ -45,6 +47,14 @@ def _addresses(servers: str) -> str:
     return servers.replace(" ", "")
 
 
+def _web_addresses(urls: str) -> str:
+    if "@" in urls:
+        raise ValueError("put credentials in schema_registry_username and STREAM_NB_SCHEMA_REGISTRY_PASSWORD")
+    if not all(re.fullmatch(r"https?://[^\s/?#]+[^\s?#]*", url.strip()) for url in urls.split(",")):
+        raise ValueError("write https://host:port, or several with commas between them")
+    return urls
+
+
 KafkaName = Annotated[str, AfterValidator(_kafka_name)]
 
 
@@ -55,6 +65,21 @@ def _duration(text: str) -> str:
 
 
 Time = Annotated[float, BeforeValidator(epoch_ms)]
+
+
+def _start(given: object) -> object:
+    """A time without a zone is in UTC."""
+    text = given.isoformat() if isinstance(given, date) else str(given)
+    if text in ("beginning", "now"):
+        return text
+    try:
+        time = datetime.fromisoformat("" if text.isdecimal() else text.upper())  # digits alone could mean anything
+    except ValueError:
+        raise ValueError("write beginning, now, or a time such as 2027-01-31T09:30:00Z") from None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+Start = Annotated[Literal["beginning", "now"] | datetime, BeforeValidator(_start)]
 
 
 class Skipped(BaseModel):
@@ -88,6 +113,7 @@ class Settings(SecuritySettings):
     join_topic: KafkaName = ""
     partitions: PositiveInt = 4
     instance_id: KafkaName | None = None
+    start: Start = "beginning"
     explain: bool = False
     max_features: PositiveInt = 10_000
     max_classes: PositiveInt = 1_000
@@ -101,8 +127,15 @@ class Settings(SecuritySettings):
     metrics_host: Annotated[str, Field(min_length=1)] = "127.0.0.1"
     token: SecretStr | None = None
     token_file: Path | None = None
+    schema_registry_url: Annotated[str, AfterValidator(_web_addresses)] | None = None
+    schema_registry_username: str | None = None
+    schema_registry_password: SecretStr | None = None
+    schema_registry_password_file: Path | None = None
+    schema_registry_cafile: Path | None = None
+    predictions_format: Literal["json", "avro", "json-schema"] = "json"
     maven_mirror: str | None = None
     log_format: Literal["text", "json"] = "text"
+    fields: Fields = STANDARD
     model: ModelSettings = ModelSettings()
 
     @model_validator(mode="before")
@@ -117,6 +150,18 @@ class Settings(SecuritySettings):
         outputs = [self.predictions_topic, self.dead_letters_topic, self.model_topic, self.join_topic]
         if len(inputs | set(outputs)) < len(inputs) + len(outputs):
             raise ValueError("predictions, dead letters, the model and the join each need a topic of their own")
+        return self
+
+    @model_validator(mode="after")
+    def _check_registry(self) -> Self:
+        if self.predictions_format != "json" and not self.schema_registry_url:
+            raise ValueError(f"predictions_format {self.predictions_format} needs schema_registry_url")
+        passwords = bool(self.schema_registry_password) + bool(self.schema_registry_password_file)
+        if passwords != bool(self.schema_registry_username):
+            raise ValueError(
+                "schema_registry_username goes with exactly one of STREAM_NB_SCHEMA_REGISTRY_PASSWORD and "
+                "schema_registry_password_file"
+            )
         return self
 
     @property
@@ -142,7 +187,7 @@ class Settings(SecuritySettings):
     def shape(self) -> dict[str, Any]:
         """The settings that decide what is counted, where they are not the defaults. Snapshots hold them."""
         skipped = [each.model_dump(exclude_defaults=True) for each in self.skip]
-        return self.model.shape() | ({"skip": skipped} if skipped else {})
+        return self.model.shape() | {name: v for name, v in (("skip", skipped), ("fields", self.fields.changed())) if v}
 
     @classmethod
     def load(cls, config: Path | str | None = None, **flags: Any) -> Self:
@@ -172,21 +217,28 @@ def _from_file(path: Path) -> dict[str, Any]:
 def _from_environment(environment: Mapping[str, str]) -> dict[str, Any]:
     """The model's settings are STREAM_NB_MODEL_PRIORS and so on, with a table written as JSON."""
     found: dict[str, Any] = {name: environment.get(PREFIX + name.upper()) for name in Settings.model_fields}
-    found["model"] = {}
+    found["model"], found["fields"] = {}, found["fields"] and _table("FIELDS", found["fields"])
     for field in fields(ModelSettings):
-        variable = f"{PREFIX}MODEL_{field.name.upper()}"
-        if text := environment.get(variable):
-            try:
-                found["model"][field.name] = json.loads(text) if text.startswith("{") else text
-            except ValueError as error:
-                raise Refusal(f"{variable} is not valid JSON: {error}") from None
+        if text := environment.get(PREFIX + (variable := f"MODEL_{field.name.upper()}")):
+            found["model"][field.name] = _table(variable, text) if text.startswith("{") else text
     return {name: value for name, value in found.items() if value}
+
+
+def _table(variable: str, text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise Refusal(f"{PREFIX}{variable} is not valid JSON: {error}") from None
 
 
 def _explain(error: ValidationError) -> str:
     first = error.errors()[0]
-    place = ".".join(map(str, first["loc"][: 2 if first["loc"][:1] == ("model",) else 1]))
+    place = ".".join(map(str, first["loc"][: 2 if first["loc"][:1] in (("model",), ("fields",)) else 1]))
     if first["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
-        known = [field.name for field in fields(ModelSettings)] if "." in place else Settings.model_fields
+        tables: dict[str, Any] = {
+            "model": [field.name for field in fields(ModelSettings)],
+            "fields": Fields.model_fields,
+        }
+        known = tables.get(place.rpartition(".")[0], Settings.model_fields)
         return f"there is no setting {place}: the settings are {', '.join(known)}"
     return f"bad setting{' ' if place else ''}{place}: {first['msg'].removeprefix('Value error, ')}"

@@ -87,6 +87,9 @@ class Transport(Protocol):
 
     def spans(self, topic: str) -> dict[int, Span]: ...
 
+    def offsets_at(self, topic: str, time_ms: int) -> Offsets:
+        """The first record at or after that time, for each partition that has one."""
+
     def group_offsets(self, group: str, topic: str) -> Offsets: ...
 
     def reader(self, topic: str) -> Reader: ...

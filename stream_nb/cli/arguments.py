@@ -39,6 +39,8 @@ def parser() -> ArgumentParser:
 
     score.add_argument("--explain", action="store_true", help="add each feature's evidence to the predictions")
 
+    _start(learn)
+    _start(score)
     _joining(join)
     _run_command(commands)
 
@@ -52,6 +54,11 @@ def parser() -> ArgumentParser:
     tail.add_argument("--from-beginning", action="store_true", help="start with the oldest, not the next")
     tail.add_argument("--drain", action="store_true", help="print what the topic holds now, and exit")
     tail.add_argument("--dead-letters", action="store_true", help="print dead letters instead")
+
+    resend = _command(commands, "resend", "resending:run", "send the records behind dead letters again, each once")
+    resend.add_argument("--cause", action="append", dest="causes", metavar="CAUSE", help="only these; may be repeated")
+    resend.add_argument("--topic", help="only the records of this input topic")
+    _json(resend)
 
     _listening(_command(commands, "serve", "serving:serve", "serve the HTTP API and the dashboard"))
     _model_commands(commands)
@@ -71,6 +78,12 @@ def _run_command(commands: Any) -> None:
     _metrics(run, "the first learner's /metrics, /healthz and /readyz; each further process takes the next port")
     run.add_argument("--join", action="store_true", dest="with_joiner", help="also pair late labels with their events")
     _joining(run)
+    _start(run)
+
+
+def _start(command: ArgumentParser) -> None:
+    meaning = "beginning (the default), now, or a time such as 2027-01-31T09:30Z; applies only the first time"
+    command.add_argument("--start", metavar="WHERE", help=meaning)
 
 
 def _joining(join: ArgumentParser) -> None:

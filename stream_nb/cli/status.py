@@ -5,7 +5,11 @@ from contextlib import closing
 from stream_nb.cli.output import plain, print_json, print_table
 from stream_nb.service import Service
 from stream_nb.settings import Settings
-from stream_nb.status import RECENT_S, status
+from stream_nb.status import Status, status
+from stream_nb.status.figures import Figures
+from stream_nb.status.letters import RECENT_S
+
+MOST_CLASSES, MOST_CONFUSIONS, MOST_ALARMS = 20, 10, 10  # in the text; JSON has all
 
 
 def show(settings: Settings, as_json: bool = False) -> None:
@@ -15,9 +19,10 @@ def show(settings: Settings, as_json: bool = False) -> None:
         print_json(found)
         return
     saved = "nothing saved yet" if found.model_age_s is None else f"saved {duration(found.model_age_s)} ago"
+    pin = "" if found.pinned is None else f"; scorers are pinned to checkpoint {found.pinned}"
     inputs = [found.learners, found.scorers]
     print_table(
-        f"Model {found.name}, version {found.model_version:,}, {saved}",
+        f"Model {found.name}, version {found.model_version:,}, {saved}{pin}",
         ["topic", "lag", "arriving/s", "processed/s", "retention headroom"],
         [(i.topic, i.lag, round(i.arriving_per_s), round(i.processed_per_s), duration(i.headroom_s)) for i in inputs],
     )
@@ -29,8 +34,49 @@ def show(settings: Settings, as_json: bool = False) -> None:
             ["from", "cause", "count", f"in {duration(RECENT_S)}", "latest reason"],
             [(d.topic, d.cause, d.count, d.recent, d.latest_reason) for d in found.dead_letters],
         )
+    if found.quality.overall.events:
+        _show_quality(found.quality.overall, found.quality.recent)
+    _show_drift(found)
     for warning in found.warnings:
         print(f"WARNING: {plain(warning)}")
+
+
+def _show_quality(overall: Figures, recent: Figures) -> None:
+    print_table(
+        "Live quality: labelled events, graded before they were learned",
+        ["", "events", "accuracy", "log loss"],
+        [(name, round(f.events), f.accuracy, f.log_loss) for name, f in (("overall", overall), ("recent", recent))],
+    )
+    lately = {label: (c.precision, c.recall) for label, c in recent.classes.items()}
+    rows = [
+        (k, round(c.events), c.precision, c.recall, *lately.get(k, (None, None))) for k, c in overall.classes.items()
+    ]
+    headers = ["class", "events", "precision", "recall", "recent precision", "recent recall"]
+    print_table("The commonest classes" if len(rows) > MOST_CLASSES else "Classes", headers, rows[:MOST_CLASSES])
+    confusions = [
+        (truth, chosen or "(no label)", round(count), round(recent.confusion.get(truth, {}).get(chosen, 0)))
+        for truth, row in overall.confusion.items()
+        for chosen, count in row.items()
+        if chosen != truth
+    ]
+    if confusions:
+        commonest = sorted(confusions, key=lambda row: -row[2])[:MOST_CONFUSIONS]
+        print_table("The commonest confusions", ["true", "predicted", "events", "recent"], commonest)
+    right = {b.tenth: b.accuracy for b in recent.reliability}
+    print_table(
+        "Reliability",
+        ["confidence", "events", "accuracy", "recent accuracy"],
+        [(b.confidence, round(b.events), b.accuracy, right.get(b.tenth)) for b in overall.reliability],
+    )
+
+
+def _show_drift(found: Status) -> None:
+    if found.alarms:
+        rows = [(f"{a.time:%Y-%m-%d %H:%M:%S}", a.subject, a.before, a.after) for a in found.alarms[-MOST_ALARMS:]]
+        print_table("Drift alarms", ["time (UTC)", "in", "before", "after"], rows)
+    if found.moved:
+        title = f"The features that moved most since checkpoint {found.moved_since}"
+        print_table(title, ["feature", "moved", "by"], [(m.feature, m.distance, m.measure) for m in found.moved])
 
 
 def duration(seconds: float | None) -> str:

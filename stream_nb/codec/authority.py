@@ -3,16 +3,19 @@
 import re
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
 
-from stream_nb.events import MAX_NESTING, MAX_RECORD_BYTES, Cause, UnlabelledEvent
+from stream_nb.codec.advice import for_missing_features, for_missing_label
+from stream_nb.codec.mapping import Mapping
+from stream_nb.events import MAX_NESTING, MAX_RECORD_BYTES, Cause, LabelledEvent, UnlabelledEvent
 
 _STRINGS = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
-Event = TypeVar("Event", bound=UnlabelledEvent)
+Contract = TypeVar("Contract", bound=BaseModel)
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,11 +24,35 @@ class Rejection:
     reason: str
 
 
-def judge(value: bytes | None, contract: type[Event]) -> Event | Rejection:
+def judge(value: bytes | None, mapping: Mapping) -> Any:
+    """A LabelledEvent or an UnlabelledEvent, a Rejection, or None for a record that is not for this reader."""
+    if value is None and mapping.fields.envelope == "debezium":
+        return None  # the tombstone after a delete
+    if isinstance(record := parse(value), Rejection) or (event := mapping.event(record)) is None:
+        return record if isinstance(record, Rejection) else None
+    if not isinstance(event.get("features"), dict):
+        advice = for_missing_features(record, mapping.fields)
+        return Rejection("wrong_shape", f'the event has no "{mapping.place_of_features}" object: {advice}')
+    verdict = check(event, LabelledEvent if mapping.labelled else UnlabelledEvent)
+    if isinstance(verdict, Rejection) and verdict.cause == "no_label":
+        advice = for_missing_label(record, event["features"], mapping.fields)
+        return Rejection("no_label", f"{verdict.reason}: {advice}") if advice else verdict
+    return verdict
+
+
+def parse(value: bytes | None) -> dict[str, Any] | Rejection:
     if rejection := check_bytes(value):
         return rejection
     try:
-        return contract.model_validate_json(value or b"")
+        record = from_json(value or b"")
+    except ValueError as error:
+        return Rejection("not_json", f"the record is not JSON: {error}")
+    return record if isinstance(record, dict) else Rejection("wrong_shape", "the record is not a JSON object")
+
+
+def check(record: dict[str, Any] | Rejection, contract: type[Contract]) -> Contract | Rejection:
+    try:
+        return record if isinstance(record, Rejection) else contract.model_validate(record)
     except ValidationError as error:
         return _explain(error)
 
@@ -36,6 +63,12 @@ def check_bytes(value: bytes | None) -> Rejection | None:
         return Rejection("empty", f"the record's value is {'null' if value is None else 'empty'}")
     if len(value) > MAX_RECORD_BYTES:
         return Rejection("too_large", f"the record has {len(value):,} bytes; the limit is {MAX_RECORD_BYTES:,}")
+    if value[0] == 0 and len(value) >= 5:  # with a registry, the transport has made JSON of all that it could
+        return Rejection(
+            "not_decoded",
+            f"the record looks framed for a schema registry (schema {int.from_bytes(value[1:5])}) and was not decoded: "
+            "set schema_registry_url or, if it is set, see the log for why",
+        )
     try:
         value.decode()
     except UnicodeDecodeError as error:
@@ -54,14 +87,8 @@ def _explain(error: ValidationError) -> Rejection:
     first = error.errors(include_url=False)[0]
     place = ".".join(str(part)[:64] for part in first["loc"] if part != "[key]")
     message = first["msg"].removeprefix("Value error, ")
-    if first["type"] == "json_invalid":
-        return Rejection("not_json", f"the record is not JSON: {message.removeprefix('Invalid JSON: ')}")
     if place == "label" and (first["type"] == "missing" or first["input"] is None):
         return Rejection("no_label", "the event has no label")
-    if not place:
-        return Rejection("wrong_shape", "the record is not a JSON object")
-    if first["loc"] == ("features",):
-        return Rejection("wrong_shape", 'the event has no "features" object')
     if first["type"] == "string_too_long":
         message = message.replace("String", "a name")
     return Rejection("bad_value", f"{place}: {message}")

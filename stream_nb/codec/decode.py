@@ -10,13 +10,15 @@ import msgspec
 import numpy as np
 
 from stream_nb.arrays import Bytes, Floats, Ints, kernel
-from stream_nb.codec.authority import Rejection, check_bytes, judge
-from stream_nb.codec.shapes import DEFAULT_WEIGHT, Columns, Decode, Shape, event_decoder, features_of, fitting_columns
-from stream_nb.events import MAX_NESTING, MAX_RECORD_BYTES, LabelledEvent, UnlabelledEvent
+from stream_nb.codec.authority import Rejection, check_bytes, judge, parse
+from stream_nb.codec.mapping import Mapping
+from stream_nb.codec.shapes import DEFAULT_WEIGHT, Decode, Shape, event_type, fitting_shape
+from stream_nb.events import MAX_NESTING, MAX_RECORD_BYTES
+from stream_nb.fields import STANDARD, Fields
 from stream_nb.model.batch import Batch
 from stream_nb.model.kinds import conform
 from stream_nb.model.settings import ModelSettings
-from stream_nb.model.values import Features, epoch_ms, label_text
+from stream_nb.model.values import epoch_ms, label_text
 from stream_nb.records import Blobs
 
 _SAMPLE = 64  # misfits to look at before a shape is rebuilt
@@ -57,12 +59,17 @@ class Decoded:
 class Decoder:
     """The result never depends on what was decoded before; only the speed does."""
 
-    def __init__(self, labelled: bool, fields: Sequence[str], settings: ModelSettings) -> None:
-        self._labelled, self._fields, self._kinds = labelled, fields, settings.features
-        self._contract = LabelledEvent if labelled else UnlabelledEvent
-        self._decode_any = event_decoder(labelled)
+    def __init__(
+        self, labelled: bool, fields: Sequence[str], settings: ModelSettings, places: Fields = STANDARD
+    ) -> None:
+        """`fields` are the parts of the events that are wanted beside their features."""
+        self._fields, self._kinds, self._mapping = fields, settings.features, Mapping(places, labelled)
+        self._event = event_type(labelled)
+        self._decode_any: Decode = (
+            msgspec.json.Decoder(self._event).decode if places == STANDARD else self._decode_mapped
+        )
         self._shape: Shape | None = None
-        self._misfits: list[Features] = []
+        self._misfits: list[bytes | None] = []
         self._patience = self._countdown = _SAMPLE
 
     def decode(self, blobs: Blobs) -> Decoded:
@@ -82,31 +89,37 @@ class Decoder:
         if not misfit_rows:
             return Decoded(np.arange(len(values)), fitting, fields, {})
 
-        misfits, declined = _attempt(self._decode_any, [values[row] for row in misfit_rows])
-        self._observe(list(map(features_of, misfits[:_SAMPLE])), len(misfits))
-        verdicts = {misfit_rows[i]: judge(blobs.item(misfit_rows[i]), self._contract) for i in declined}
-        rejections = {row: verdict for row, verdict in verdicts.items() if isinstance(verdict, Rejection)}
-        accepted = [row for row in verdicts if row not in rejections]
-        misfits += [verdicts[row] for row in accepted]
-        _collect(misfits, fields)
-        features = Batch.of(list(map(features_of, misfits)))
-
-        parts = np.delete(np.arange(len(values)), misfit_rows), np.delete(misfit_rows, declined), accepted
-        rows = np.concatenate(parts).astype(np.int64)
+        events, declined = _attempt(self._decode_any, [values[row] for row in misfit_rows])
+        verdicts = dict(zip(np.delete(misfit_rows, declined).tolist(), events, strict=True))
+        verdicts |= {misfit_rows[i]: judge(blobs.item(misfit_rows[i]), self._mapping) for i in declined}
+        rejections = {
+            row: verdicts[row] for row in map(misfit_rows.__getitem__, declined) if isinstance(verdicts[row], Rejection)
+        }
+        accepted = [row for row, verdict in verdicts.items() if verdict is not None and row not in rejections]
+        self._observe([values[row] for row in accepted[:_SAMPLE]], len(accepted))
+        events = list(map(verdicts.__getitem__, accepted))
+        for name, column in fields.items():
+            column += map(attrgetter(name), events)
+        features = Batch.of(list(map(attrgetter("features"), events)))
         features = fitting.followed_by(features) if len(fitting) else features
+        rows = np.append(np.delete(np.arange(len(values)), misfit_rows), accepted).astype(np.int64)
         return Decoded(rows, features, fields, {}).take(np.argsort(rows, kind="stable"), rejections)
+
+    def _decode_mapped(self, value: bytes) -> Any:
+        if not isinstance(record := msgspec.json.decode(value), dict):
+            raise msgspec.DecodeError
+        return None if (event := self._mapping.event(record)) is None else msgspec.convert(event, self._event)
 
     def _decode_fitting(self, values: list[bytes | None], fields: dict[str, list[Any]]) -> tuple[Batch, list[int]]:
         """The features of the events that fit the shape, and the rows that do not."""
         if not (shape := self._shape):
             return Batch.of([]), list(range(len(values)))
-        numbers, symbols = shape.columns
+        numbers, symbols = shape.numbers, shape.symbols
         matrix, found, count, misfit_rows = np.empty((len(values), len(numbers))), list[Any](), 0, []
         step = _BLOCK_VALUES // (len(numbers) + len(symbols) + 4) + 1
         for first in range(0, len(values), step):
             events, declined = _attempt(shape.decode, values[first : first + step])
-            shape.unpack(events, matrix[count : count + len(events)], found)
-            _collect(events, fields)
+            shape.unpack(events, matrix[count : count + len(events)], found, fields)
             count += len(events)
             misfit_rows += [first + row for row in declined]
         return Batch.dense(numbers, matrix[:count], symbols, found), misfit_rows
@@ -119,21 +132,14 @@ class Decoder:
             if kinds[row] == _LONG_NUMBER or check_bytes(values[row]):
                 values[row] = b""
 
-    def _observe(self, sample: list[Features], misfits: int) -> None:
+    def _observe(self, sample: list[bytes | None], misfits: int) -> None:
         """Reshape once enough events have not fitted, and ever more rarely, so that new keys cannot force rebuilds."""
         self._misfits = (self._misfits + sample)[-_SAMPLE:]
         self._countdown -= misfits
-        if self._countdown > 0:
-            return
-        current = self._shape.columns if self._shape else Columns()
-        if (columns := fitting_columns(current, self._misfits)) != current:
-            self._shape = Shape(self._labelled, columns)
-        self._patience = self._countdown = min(2 * self._patience, 100_000)
-
-
-def _collect(events: list[Any], fields: dict[str, list[Any]]) -> None:
-    for name, column in fields.items():
-        column.extend(map(attrgetter(name), events))
+        if self._countdown <= 0:
+            records = [record for record in map(parse, self._misfits) if isinstance(record, dict)]
+            self._shape = fitting_shape(self._mapping, self._shape, records)
+            self._patience = self._countdown = min(2 * self._patience, 100_000)
 
 
 def _attempt(decode: Decode, values: Sequence[bytes | None]) -> tuple[list[Any], list[int]]:

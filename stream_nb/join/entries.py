@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import msgspec
 import numpy as np
 
-from stream_nb.codec.authority import Rejection, judge
+from stream_nb.codec.authority import Rejection, check, parse
 from stream_nb.codec.decode import Decoder
 from stream_nb.codec.encode import DEAD_LETTER_KEY_BYTES, DEAD_LETTER_VALUE_BYTES, dead_letters
 from stream_nb.events import MAX_NAME_LENGTH, LateLabel
@@ -71,7 +71,7 @@ def copy_labels(records: Records, times_ms: list[int], capacity: int) -> Copied:
     copied = Copied()
     rows = zip(records.offsets.tolist(), records.keys.tolist(), records.values.tolist(), strict=True)
     for row, (offset, key, value) in enumerate(rows):
-        verdict = judge(value, LateLabel)  # type: ignore[type-var]
+        verdict = check(parse(value), LateLabel)
         if isinstance(verdict, Rejection):
             copied.rejections[row] = verdict
             continue

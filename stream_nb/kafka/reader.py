@@ -25,7 +25,7 @@ _SMALL_FETCH_BYTES = 64 << 10
 class KafkaReader:
     def __init__(self, settings: Settings, topic: str, **config: Any) -> None:
         self._topic = topic
-        self._behind = False
+        self._behind = self.closed = False
         self._consumer = connect(
             KafkaConsumer,
             settings,
@@ -65,6 +65,7 @@ class KafkaReader:
         return self._behind
 
     def close(self) -> None:
+        self.closed = True
         seams.stop_heartbeat(self._consumer)
         close_quietly(lambda: self._consumer.close(timeout_ms=1000))
 

@@ -26,6 +26,8 @@ class KafkaTransport:
         self._admin = connect(KafkaAdminClient, settings)
         self._opened = ExitStack()
         self._opened.callback(close_quietly, self._admin.close)
+        self._readers: list[KafkaReader] = []
+        self._opened.callback(self._close_readers)
         self._created: dict[str, float] = {}
 
     def create(self, topics: Iterable[NewTopic]) -> None:
@@ -76,13 +78,18 @@ class KafkaTransport:
 
         return self._ask(f"listing the offsets of the topic {topic}", look, topic)
 
+    def offsets_at(self, topic: str, time_ms: int) -> Offsets:
+        asked = {TopicPartition(topic, partition): time_ms for partition in range(self.describe(topic).partitions)}
+        found = self._ask(f"finding a time in {topic}", partial(self._admin.list_partition_offsets, asked), topic)
+        return {tp.partition: at.offset for tp, at in found.items() if at.offset >= 0}
+
     def group_offsets(self, group: str, topic: str) -> Offsets:
         found = self._ask(f"reading the offsets of the group {group}", partial(self._admin.list_group_offsets, group))
         return {tp.partition: at.offset for tp, at in found[group].items() if tp.topic == topic and at.offset >= 0}
 
     def reader(self, topic: str) -> KafkaReader:
         reader = KafkaReader(self._settings, topic)
-        self._opened.callback(reader.close)
+        self._readers = [*(each for each in self._readers if not each.closed), reader]
         return reader
 
     def member(self, topic: str, group: str) -> KafkaMember:
@@ -98,6 +105,10 @@ class KafkaTransport:
 
     def close(self) -> None:
         self._opened.close()
+
+    def _close_readers(self) -> None:
+        for reader in self._readers:
+            reader.close()
 
     def _ask(self, doing: str, call: Callable[[], T], topic: str = "") -> T:
         """Retries while leaders move, and while news of a topic that was just created spreads to every broker."""

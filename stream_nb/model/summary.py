@@ -35,9 +35,9 @@ def summarise(classifier: Classifier) -> dict[str, Any]:
     for f, (found, (as_number, as_string)) in enumerate(zip(features.values(), readings, strict=True)):
         found["kind"] = as_number if "gaussian" in found else as_string
         if as_string == "categorical" and statistics.categories.distinct[f]:
-            found["categorical"] = _frequencies(view, labels, f)
+            found["categorical"] = frequencies(view, labels, f)
         if as_string in TEXT_KINDS and statistics.words.distinct[f]:
-            found["text"] = _telling_words(view, labels, f)
+            found["text"] = telling_words(view, labels, f)
     weights = (statistics.weights[view.classes] * statistics.unit).tolist()
     summary = {"classes": dict(zip(labels, weights, strict=True)), "features": features}
     return (
@@ -60,7 +60,7 @@ def _table(view: View, counts: Counts, feature: int) -> tuple[Ints, Floats, Floa
     return terms, counts.by_term(terms, view.classes), np.repeat(totals, len(terms), axis=0)
 
 
-def _frequencies(view: View, labels: list[Label], feature: int) -> dict[str, Any]:
+def frequencies(view: View, labels: list[Label], feature: int) -> dict[str, Any]:
     categories = view.statistics.categories
     terms, counts, totals = _table(view, categories, feature)
     top = np.argsort(-counts.sum(axis=1), kind="stable")[:COMMONEST_VALUES]
@@ -77,7 +77,7 @@ def _frequencies(view: View, labels: list[Label], feature: int) -> dict[str, Any
     return {"distinct": len(terms), "values": values}
 
 
-def _telling_words(view: View, labels: list[Label], feature: int) -> dict[str, Any]:
+def telling_words(view: View, labels: list[Label], feature: int) -> dict[str, Any]:
     """By the log odds of a word in the class against all others, ranked with a discount for rare words."""
     words = view.statistics.words
     terms, counts, totals = _table(view, words, feature)

@@ -2,7 +2,7 @@
 
 import math
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from numbers import Integral, Real
 from typing import Annotated, Any
@@ -52,12 +52,32 @@ def check_features(features: Mapping[Any, Any]) -> Features:
         if not hasattr(features, "items"):
             raise TypeError(f"features must map names to values, not be a {type(features).__name__}") from None
     checked = {}
-    for name, value in features.items():
+    for name, value in flattened(features):
         try:
-            checked[str(name)] = check_value(value)
+            checked[name] = check_value(value)
         except ValueError as error:
             raise ValueError(f"feature {name!r}: {error}") from None
     return checked
+
+
+def children(value: Any) -> Iterable[tuple[Any, Any]] | None:
+    """The keys and values inside an object or a list; None for a single value, as a list of tokens is."""
+    if hasattr(value, "items"):
+        return value.items()  # type: ignore[no-any-return]
+    listed = isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
+    return enumerate(value) if listed and not all(isinstance(token, str) for token in value) else None
+
+
+def flattened(features: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """
+    >>> dict(flattened({"user": {"age": 30}, "xy": [1, 2], "tags": ["a", "b"]}))
+    {'user.age': 30, 'xy.0': 1, 'xy.1': 2, 'tags': ['a', 'b']}
+    """
+    for key, value in children(features) or ():
+        if children(value) is None:
+            yield f"{prefix}{key}", value
+        else:
+            yield from flattened(value, f"{prefix}{key}.")
 
 
 def check_label(label: object) -> Label:

@@ -55,6 +55,7 @@ class Evaluation:
     events: int
     accuracy: float
     log_loss: float
+    log_loss_of_known_classes: float | None
     macro_f1: float
     macro_recall: float
     undecided: int

@@ -18,7 +18,7 @@ _CONFIDENCE_BINS = 10
 
 class Tally:
     def __init__(self) -> None:
-        self.events = 0
+        self.events = self._unknown = 0
         self._pairs: Counter[tuple[str, str | None]] = Counter()  # true and predicted label
         self._rankings: dict[str, Ranking] | None = {}  # until there is a third class
         self._width, self._windows = 1, np.zeros((_MOST_WINDOWS, 3))  # events, right ones, loss
@@ -32,6 +32,7 @@ class Tally:
         true = np.array([columns.get(truth, unknown) for truth in truths])
         losses = -np.log(np.maximum(padded[np.arange(len(true)), true], _LEAST_POSTERIOR))
 
+        self._unknown += int(np.count_nonzero(true == unknown))
         self._pairs.update(zip(truths, map(names.__getitem__, chosen.tolist()), strict=True))
         self._extend_series(np.column_stack([ones, chosen == true, losses]))
         if labels:
@@ -56,12 +57,16 @@ class Tally:
             predicted[guess] += count
             confusion.setdefault(truth, {}).update({} if guess is None else {guess: count})
         classes = {c: ClassResult(n, *rates(self._pairs[c, c], predicted[c], n)) for c, n in actual.items()}
+        known = self.events - self._unknown
         _, right, loss = self._windows.sum(axis=0).tolist()
         return Evaluation(
             method=method,
             events=self.events,
             accuracy=right / self.events,
             log_loss=loss / self.events,
+            log_loss_of_known_classes=(loss + self._unknown * float(np.log(_LEAST_POSTERIOR))) / known
+            if known
+            else None,
             macro_f1=fmean(each.f1 for each in classes.values()),
             macro_recall=fmean(each.recall for each in classes.values()),
             undecided=predicted[None],

@@ -1,7 +1,6 @@
 """Reading the model topic: once to its end, or for as long as a scorer runs."""
 
 import logging
-import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -44,6 +43,10 @@ def _catch_up(transport: Transport, reader: Reader, topic: str) -> tuple[Ledger,
         position, passes = end, passes + 1
 
 
+def lost_pin(version: int) -> str:
+    return f"the pinned checkpoint {version} is gone: pin another, or run `stream-nb model unpin`"
+
+
 class Follower:
     """Keeps the newest published model at hand, from a thread of its own. It starts caught up."""
 
@@ -56,8 +59,9 @@ class Follower:
         self._changed = Condition()  # guards the ledger, and all that is taken from it
         self._live = Published({}, self._settings)
         self._served: deque[tuple[int, Published]] = deque(maxlen=remembered)  # each with when it took over
-        self._checkpoint = lru_cache(maxsize=4)(self._open_checkpoint)
+        self.checkpoint = lru_cache(maxsize=4)(self._open_checkpoint)
         self.pinned: int | None = None
+        self._lost_pin: int | None = None
         self._failure: Exception | None = None
         self._closing = Event()
         self._publish()
@@ -75,7 +79,10 @@ class Follower:
         """What scorers use: the pinned checkpoint if there is one."""
         if self._failure:
             raise self._failure
-        return self._served[-1][1]
+        with self._changed:
+            if (lost := self._lost_pin) is not None:
+                raise Refusal(lost_pin(lost))
+            return self._served[-1][1]
 
     @property
     def known_since_ms(self) -> int:
@@ -92,7 +99,7 @@ class Follower:
             older = sorted((at, version) for version, at in ledger.checkpoints().items() if at < served[0][0])
         which = np.searchsorted([at for at, _ in (*older, *served)], times_ms, "right") - 1
         for i in np.unique(which).tolist():
-            model = self._checkpoint(older[i][1]) if 0 <= i < len(older) else served[max(i - len(older), -1)][1]
+            model = self.checkpoint(older[i][1]) if 0 <= i < len(older) else served[max(i - len(older), -1)][1]
             yield model or served[-1][1], np.flatnonzero(which == i)
 
     @contextmanager
@@ -124,22 +131,28 @@ class Follower:
 
     def _publish(self) -> None:
         with self.ledger() as ledger:
-            shards, pinned, since_ms = ledger.shards(), ledger.pinned, ledger.written_ms
+            shards, pinned = ledger.shards(), ledger.pinned
+            since_ms = max(ledger.pinned_ms, ledger.written_ms if pinned is None else 0)
         live = self._live
         if (len(shards), sum(shard.next_offset for shard in shards.values())) != (len(live.shards), live.version):
             live = Published(shards, self._settings)
-        if not (serving := live if pinned is None else self._checkpoint(pinned)):
-            raise Refusal(f"the pinned checkpoint {pinned} is gone: pin another, or run `stream-nb model unpin`")
+        checkpoint = None if pinned is None else self.checkpoint(pinned)
         if pinned != self.pinned:
-            log.info("the model is pinned to checkpoint %s", pinned) if pinned else log.info("the pin is lifted")
-            since_ms = time.time_ns() // 1_000_000
+            log.info("the pin is lifted" if pinned is None else f"the model is pinned to checkpoint {pinned}")
         with self._changed:
-            if not self._served or self._served[-1][1] is not serving:
-                self._served.append((max([since_ms, *(at for at, _ in self._served)]), serving))
-                while len(self._served) > 2 and len(self._served) * live.model.statistics.size > _REMEMBERED_ENTRIES:
-                    self._served.popleft()
-            self._live, self.pinned = live, pinned
+            self._remember(checkpoint or live, since_ms)
+            self._live, self.pinned, self._lost_pin = live, pinned, None if checkpoint else pinned
             self._changed.notify_all()
+
+    def _remember(self, serving: Published, since_ms: int) -> None:
+        served = self._served
+        if served and served[-1][1] is serving:
+            return
+        if served and not served[-1][1].model.statistics.classes:
+            served.pop()  # an empty model scored nothing: scorers waited for the next
+        served.append((max(since_ms, served[-1][0] if served else 0), serving))
+        while len(served) > 2 and len(served) * serving.model.statistics.size > _REMEMBERED_ENTRIES:
+            served.popleft()
 
     def _open_checkpoint(self, version: int) -> Published | None:
         with self.ledger() as ledger:

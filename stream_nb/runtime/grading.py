@@ -12,6 +12,7 @@ from stream_nb.scorer import Published
 from stream_nb.shard import Shard
 
 GRADED_PER_S, GRADED_AT_ONCE = 20_000, 100_000  # past these, some batches go ungraded, so that learning keeps up
+SETTLED_EVENTS = 200
 _MOST_POSTERIORS = 1 << 18
 
 
@@ -23,10 +24,11 @@ class Grader:
         self._trust, self._blended_with = Trust(), -1
 
     def grade(self, shard: Shard, lesson: Lesson) -> None:
-        counted = np.flatnonzero(lesson.weights)
-        if not len(counted) or not self._follower.serving.model.classes or not self._may_grade(len(counted)):
+        live, counted = self._follower.published, np.flatnonzero(lesson.weights)
+        if retired := {old for old, new in live.model.settings.classes.items() if not new}:
+            counted = counted[[lesson.labels[row] not in retired for row in counted.tolist()]]
+        if not len(counted) or not live.model.classes or not self._may_grade(len(counted)):
             return
-        live = self._follower.published
         if live.model.settings.adaptive and live.version != self._blended_with:
             parts = [(trust, 1.0) for trust in (self._trust, live.model.state.trust) if trust.classes]
             self._trust = Trust.mean(parts, live.model.statistics.features, live.model.classes)
@@ -41,7 +43,8 @@ class Grader:
         labels = settings.renamed([lesson.labels[row] for row in rows.tolist()])
         batch = lesson.batch[rows]
         seen = served.model.assess(batch)
-        shard.quality.grade(seen, labels, shard.state.tick, int(lesson.recorded_ms[rows].max()))
+        settled = served.model.state.events >= SETTLED_EVENTS
+        shard.quality.grade(seen, labels, _tick(shard, lesson, live), int(lesson.recorded_ms[rows].max()), settled)
         if settings.adaptive:
             seen = live.model.assess(batch) if self._follower.pinned is not None else seen
             assert seen.testimony is not None
@@ -61,3 +64,9 @@ class Grader:
             return False
         self._allowance -= count
         return True
+
+
+def _tick(shard: Shard, lesson: Lesson, live: Published) -> int:
+    """Other shards count as published, so that of batches that came together none seems older for being read first."""
+    others = sum(each.state.events for partition, each in live.shards.items() if partition != shard.partition)
+    return others + shard.state.events + int(np.count_nonzero(lesson.weights))

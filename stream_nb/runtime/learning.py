@@ -2,17 +2,19 @@
 
 import secrets
 import time
+from threading import Event
 
 from stream_nb import metrics
 from stream_nb.codec.encode import dead_letters
 from stream_nb.errors import Refusal
 from stream_nb.learner import Learner
 from stream_nb.ledger import Ledger
-from stream_nb.records import Records
+from stream_nb.records import Messages, Records
 from stream_nb.runtime import topics
 from stream_nb.runtime.follower import Follower, read_ledger
 from stream_nb.runtime.grading import Grader
 from stream_nb.runtime.progress import Progress
+from stream_nb.runtime.start import settle_start
 from stream_nb.settings import Settings
 from stream_nb.shard import Shard
 from stream_nb.transport import Member, Offsets, Transport
@@ -26,13 +28,14 @@ _RELEARN = "learn what the topic holds under a new --name, with --labelled-topic
 class Learning:
     rest_s = 0.1
 
-    def __init__(self, transport: Transport, settings: Settings, progress: Progress) -> None:
+    def __init__(self, transport: Transport, settings: Settings, progress: Progress, stop: Event | None = None) -> None:
         self.topic, self.group = settings.labelled_topic, settings.learner_group
         self._transport, self._settings, self._progress = transport, settings, progress
         topics.check_input(transport, self.topic)
         topics.check_model_topic(transport, settings.model_topic)
         self._topic_ids = {topic: transport.describe(topic).id for topic in (self.topic, settings.model_topic)}
         self._learner, self._writer = Learner(settings), transport.writer()
+        settle_start(transport, self.topic, self.group, settings.start, stop or Event(), self._has_begun, self._begin)
         self._ledger, self._writer_id = Ledger(), ""
         self._shards: dict[int, Shard] = {}
         self._saved: Offsets = {}
@@ -93,6 +96,21 @@ class Learning:
 
     def close(self) -> None:
         self._follower.close()
+
+    def _has_begun(self) -> bool:
+        """Offsets without snapshots count too, so that a lost model is refused and not replaced by an empty one."""
+        committed = self._transport.group_offsets(self.group, self.topic)
+        return any(committed.values()) or bool(read_ledger(self._transport, self._settings.model_topic).shards())
+
+    def _begin(self, member: Member, offsets: Offsets) -> None:
+        """An empty snapshot of every partition, in one batch."""
+        topic, writer_id = self._settings.model_topic, secrets.token_hex(6)
+        pairs: list[tuple[bytes | None, bytes | None]] = []
+        for partition, offset in offsets.items():
+            chunks = Ledger().write(self._start(partition, offset, 0), writer_id, self._writer.capacity(topic))
+            pairs += zip(chunks.keys.tolist(), chunks.values.tolist(), strict=True)
+        self._writer.send(topic, 0, Messages.of(pairs))
+        self._writer.flush()
 
     def _checkpoint(self, interval_ms: float) -> None:
         """Rollback needs whole models, which no shard holds. Partition 0's learner keeps them."""

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import math
 import time
 from collections.abc import Callable, Iterable
 from contextlib import closing

@@ -30,7 +30,7 @@ class Progress:
         self._records = 0
         self._oddities: Counter[str] = Counter()
         self._causes: Counter[str] = Counter()
-        self._example = ""
+        self._example, self._flooded = "", False
 
     def __enter__(self) -> Self:
         self.running.append(self)
@@ -92,10 +92,13 @@ class Progress:
     def beat(self) -> None:
         """The broker has just answered."""
         self._answered = time.monotonic()
-        if time.monotonic() - self._since >= REPORT_EVERY_S:
+        # A flood is told at once, since its reasons say which setting would fit the records.
+        flood_begins = not self._flooded and self._causes.total() >= max(10, self._records / 2)
+        if flood_begins or time.monotonic() - self._since >= REPORT_EVERY_S:
             self.report()
 
     def report(self) -> None:
+        self._flooded = self._causes.total() > self._records / 2
         if self._records:
             log.info("%s records in %.1f s", f"{self._records:,}", time.monotonic() - self._since)
         if dead := self._causes.total():

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterable
+from threading import Event
 
 from stream_nb import metrics
 from stream_nb.codec.encode import dead_letters
@@ -10,6 +11,7 @@ from stream_nb.records import Records
 from stream_nb.runtime import topics
 from stream_nb.runtime.follower import Follower
 from stream_nb.runtime.progress import Progress
+from stream_nb.runtime.start import settle_start
 from stream_nb.scorer import Scorer, pieces
 from stream_nb.settings import Settings
 from stream_nb.transport import Member, Offsets, Transport
@@ -26,12 +28,18 @@ log = logging.getLogger(__name__)
 class Scoring:
     rest_s = 0.0
 
-    def __init__(self, transport: Transport, settings: Settings, progress: Progress) -> None:
+    def __init__(self, transport: Transport, settings: Settings, progress: Progress, stop: Event | None = None) -> None:
         self.topic, self.group = settings.unlabelled_topic, settings.scorer_group
         self._transport, self._settings, self._progress = transport, settings, progress
         topics.check_input(transport, self.topic)
         topics.check_model_topic(transport, settings.model_topic)
         self._topic_ids = {topic: transport.describe(topic).id for topic in (self.topic, settings.model_topic)}
+        # Before the wait for a model, or the events that come during it would be skipped.
+        settle_start(
+            transport, self.topic, self.group, settings.start, stop or Event(),
+            saved=lambda: bool(transport.group_offsets(self.group, self.topic)),
+            save=lambda member, offsets: member.commit(offsets),
+        )  # fmt: skip
         # The id outlasts an interruption, so that starting over aborts the transaction that it left open.
         self._writer = transport.writer(f"{self.group}.{settings.instance_id or progress.id}")
         self._scorer = Scorer(self._writer.capacity(settings.predictions_topic), settings.explain)

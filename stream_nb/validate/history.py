@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 from river.naive_bayes import GaussianNB
 
-from stream_nb.codec.authority import Rejection, judge
+from stream_nb.codec import mapping as places
+from stream_nb.codec.authority import judge
 from stream_nb.events import LabelledEvent
+from stream_nb.fields import Fields
 from stream_nb.model.kinds import as_kind
 from stream_nb.model.settings import ModelSettings
 from stream_nb.model.values import Features, Symbol
@@ -131,12 +133,15 @@ def replay(
     admissions = {p: _Admission(shard.limits, settings.features) for p, shard in shards.items()}
     spans = {p: Span(shard.first_offset, shard.next_offset) for p, shard in shards.items()}
     skipped = {Skipped(**each) for shard in shards.values() for each in shard.shape.get("skip", ())}
+    mapping = places.Mapping(Fields(**next((s.shape.get("fields", {}) for s in shards.values()), {})), labelled=True)
     done, total = 0, sum(end - start for start, end in spans.values())
     for records in read_spans(transport, topic, spans):
         columns = records.offsets.tolist(), records.timestamps_ms.tolist(), records.values.tolist()
         for offset, sent_ms, value in zip(*columns, strict=True):
-            event = judge(value, LabelledEvent)
-            if isinstance(event, Rejection) or any(each.covers(records.partition, offset, sent_ms) for each in skipped):
+            event = judge(value, mapping)
+            if not isinstance(event, LabelledEvent) or any(
+                each.covers(records.partition, offset, sent_ms) for each in skipped
+            ):
                 continue
             if (features := admissions[records.partition].admit(event, offset)) is not None:
                 time_ms = sent_ms if event.timestamp is None else min(event.timestamp, sent_ms)

@@ -65,8 +65,8 @@ class _Source:
 
     def _newest_events(self) -> Decoded:
         with self._live.using() as connection:
-            settings = connection.follower.published.model.settings
-            return newest_events(connection.transport, self._live.settings.labelled_topic, settings)
+            published = connection.follower.published
+            return newest_events(connection.transport, self._live.settings.labelled_topic, published)
 
 
 async def _source(request: Request) -> _Source:

@@ -10,7 +10,7 @@ from stream_nb.model.evidence import Witness
 from stream_nb.model.moments import COUNT, MEAN, SQUARES
 from stream_nb.model.readings import number_readings, string_readings
 from stream_nb.model.settings import NUMERIC_KINDS, TEXT_KINDS
-from stream_nb.model.summary import _frequencies, _telling_words
+from stream_nb.model.summary import frequencies, telling_words
 from stream_nb.model.text import Documents
 from stream_nb.web.sample import Sample
 
@@ -52,9 +52,9 @@ class Plots:
         if moments[:, COUNT].any():
             plot |= {"kind": as_number, "numbers": self._numbers(f, as_number, moments, sample.by_class(name))}
         if as_string == "categorical" and statistics.categories.distinct[f]:
-            plot["categorical"] = _frequencies(view, self._labels, f)
+            plot["categorical"] = frequencies(view, self._labels, f)
         if as_string in TEXT_KINDS and statistics.words.distinct[f]:
-            plot["text"] = _telling_words(view, self._labels, f)
+            plot["text"] = telling_words(view, self._labels, f)
         return plot
 
     def _numbers(self, feature: int, kind: str, moments: Floats, samples: dict[str, Floats]) -> dict[str, Any]:

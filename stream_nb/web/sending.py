@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel
 from pydantic_core import from_json
 
-from stream_nb.codec.authority import Rejection, judge
+from stream_nb.codec.authority import Rejection, check, parse
 from stream_nb.codec.decode import Decoder
 from stream_nb.errors import Interruption
 from stream_nb.events import LateLabel
@@ -34,6 +34,7 @@ class Sender:
 
     def send(self, body: Body) -> Receipt:
         """Blocks until Kafka has acknowledged every event."""
+        self._live.follower.published.places.require_standard("POST /events")
         rows: dict[Kind, list[int]] = {}
         for row, event in enumerate(body.events):
             rows.setdefault(_kind(event), []).append(row)
@@ -72,7 +73,7 @@ def _kind(event: bytes) -> Kind:
 def _judged(kind: Kind, events: Blobs, settings: ModelSettings) -> dict[int, Rejection]:
     if kind != "labels":
         return Decoder(labelled=kind == "labelled", fields=[], settings=settings).decode(events).rejections
-    verdicts = (judge(event, LateLabel) for event in events.tolist())  # type: ignore[type-var]
+    verdicts = (check(parse(event), LateLabel) for event in events.tolist())
     return {i: verdict for i, verdict in enumerate(verdicts) if isinstance(verdict, Rejection)}
 
 

@@ -4,10 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stream_nb.codec import decode
+from stream_nb.codec import shapes
 from stream_nb.codec.authority import Rejection, judge
 from stream_nb.codec.decode import Decoder
-from stream_nb.events import LabelledEvent, UnlabelledEvent, epoch_ms
+from stream_nb.codec.mapping import Mapping
+from stream_nb.events import epoch_ms
+from stream_nb.fields import STANDARD
 from stream_nb.model.settings import ModelSettings
 from stream_nb.records import Blobs
 from tests.support.bad_records import BAD_RECORDS
@@ -48,7 +50,7 @@ def warmed(labelled):
 @given(st.lists(records(), max_size=6), st.booleans(), st.booleans())
 def test_the_quick_decoders_agree_with_the_contracts(values, labelled, warm):
     decoded = (warmed if warm else decoder_for)(labelled).decode(Blobs.of(values))
-    verdicts = [judge(value, LabelledEvent if labelled else UnlabelledEvent) for value in values]
+    verdicts = [judge(value, Mapping(STANDARD, labelled)) for value in values]
     events = [verdict for verdict in verdicts if not isinstance(verdict, Rejection)]
     assert decoded.rejections == {row: v for row, v in enumerate(verdicts) if isinstance(v, Rejection)}
     assert decoded.rows.tolist() == [row for row in range(len(values)) if row not in decoded.rejections]
@@ -90,8 +92,8 @@ def test_dense_batches_of_every_header_size(count, width):
 
 
 def test_ever_new_keys_do_not_rebuild_the_shape_each_time(monkeypatch):
-    built, build = [], decode.Shape
-    monkeypatch.setattr(decode, "Shape", lambda *arguments: built.append(1) or build(*arguments))
+    built, build = [], shapes.Shape
+    monkeypatch.setattr(shapes, "Shape", lambda *arguments: built.append(1) or build(*arguments))
     decoder = decoder_for(False)
     for i in range(300):
         assert len(decoder.decode(Blobs.of([b'{"features":{"k%d":1}}' % i] * 70)).rows) == 70

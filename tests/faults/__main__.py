@@ -14,9 +14,11 @@ if __name__ == "__main__":
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--brokers", type=int, default=3, choices=[1, 3])
+    parser.add_argument("--joiners", type=int, default=2)
     options = parser.parse_args()
     names = [name for name in FAULTS if options.brokers > 1 or name != "kill a leader"]
-    with Rig(Path(tempfile.mkdtemp(prefix="faults-")), options.seed, options.brokers) as rig:
+    names = [name for name in names if options.joiners or " join" not in name]
+    with Rig(Path(tempfile.mkdtemp(prefix="faults-")), options.seed, options.brokers, options.joiners) as rig:
         print(rig.folder, flush=True)
         rig.start()
         deck = []

@@ -24,7 +24,7 @@ from tests.support.peer import Peer, wait_until
 NAME = "faults"
 TOPICS = {"learn": f"{NAME}.labelled", "score": f"{NAME}.unlabelled"}
 GROUPS = {"learn": f"{NAME}.learners", "score": f"{NAME}.scorers"}
-EVENTS_PER_S = 200
+EVENTS_PER_S, EVENTS_AT_ONCE = 120, 40
 PATIENCE_S = 120
 
 
@@ -183,8 +183,8 @@ class Rig(ExitStack):
 
     def _send_steadily(self):
         rng, producer, sent = random.Random(self.seed), self.peer.producer(linger_ms=20, compression_type="lz4"), 0
-        while not self._stop_load.wait(10 / EVENTS_PER_S):
-            for sent in range(sent + 1, sent + 11):  # noqa: B020
+        while not self._stop_load.wait(EVENTS_AT_ONCE / EVENTS_PER_S):
+            for sent in range(sent + 1, sent + 1 + EVENTS_AT_ONCE):  # noqa: B020
                 value = random_event(rng, f"e{sent}") if sent % 50 else "not an event"
                 producer.produce(TOPICS["learn"], value, f"e{sent}")
                 self.late.send(producer, rng, f"e{sent}", value)

@@ -41,7 +41,7 @@ def test_what_has_faded_is_freed():
         model.learn_one({"note": f"word{i}", "tag": f"t{i}", "x": i, f"only{i}": 1}, f"class{i // 100}")
     statistics = model.statistics
     assert len(statistics.classes) <= 5
-    assert max(len(statistics.features), *(counts.vocabulary.size / 2 for counts in statistics.all_counts)) < 450  # 40 half-lives
+    assert max(len(statistics.features), *(counts.vocabulary.size / 2 for counts in statistics.all_counts)) < 450
     assert model.predict_one({"note": "word2999"}) == "class29"
 
 

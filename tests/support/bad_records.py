@@ -16,7 +16,7 @@ BAD_RECORDS = [
     (b'{"features":{"a":1},"label":1.5}', "bad_value"),
     (b'{"features":{"a":1},"label":"%s"}' % (b"c" * 257), "bad_value"),
     (b'{"features":{"%s":1},"label":"c"}' % (b"a" * 257), "bad_value"),
-    (b'{"features":{"a":[[1], null]},"label":"c"}', "bad_value"),
+    (b'{"features":{"a":{"b":[1e101]}},"label":"c"}', "bad_value"),
     (b'{"features":{"a":Infinity},"label":"c"}', "bad_value"),
     (b'{"features":{"a":1e101},"label":"c"}', "bad_value"),
     (b'{"features":{"a":1},"label":"c","weight":-1}', "bad_value"),

@@ -1,0 +1,56 @@
+"""Where in a record the parts of an event are: the `[fields]` table of the config file."""
+
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from stream_nb.errors import Refusal
+
+FLAT = "."
+
+Conditions = dict[str, str | int | bool]
+
+
+class Fields(BaseModel):
+    """Each place is a dotted path, and "" is nowhere. docs/existing-topics.md has examples."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    envelope: Literal["connect", "debezium"] | None = None
+    features: str = "features"
+    id: str = "id"
+    label: str = "label"
+    weight: str = "weight"
+    timestamp: str = "timestamp"
+    use: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    mixed: bool = False
+    learn_where: Conditions = {}
+    score_where: Conditions = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _suit_flat_records(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        if given.get("envelope") == "debezium":
+            given = {"features": FLAT} | given
+        # Among features, a field called weight is more likely a parcel's than the event's.
+        return {"weight": ""} | given if given.get("features") == FLAT else given
+
+    @model_validator(mode="after")
+    def _require_places(self) -> Self:
+        if not self.features or not self.label:
+            raise ValueError(f'features and label each need a path; features = "{FLAT}" takes flat records')
+        return self
+
+    def changed(self) -> dict[str, Any]:
+        """Enough to make these again; nothing for events in the standard shape."""
+        return {} if self == STANDARD else self.model_dump(mode="json")
+
+    def require_standard(self, writer: str) -> None:
+        if self != STANDARD:
+            raise Refusal(f"{writer} writes events in the standard shape, but [fields] names another: remove [fields]")
+
+
+STANDARD = Fields()

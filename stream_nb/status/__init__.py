@@ -1,0 +1,112 @@
+"""How a model's service is doing, as seen from its topics and groups. It needs no word from the processes."""
+
+import time
+from contextlib import closing
+from dataclasses import dataclass
+
+from stream_nb import drift
+from stream_nb.runtime.follower import Follower, lost_pin
+from stream_nb.scorer import Published
+from stream_nb.settings import Settings
+from stream_nb.status.events import newest_events
+from stream_nb.status.figures import LiveQuality
+from stream_nb.status.inputs import Input, Sample, input_between, retention_warnings, sample
+from stream_nb.status.letters import DeadLetters, by_cause, flood_warnings, recent_letters
+from stream_nb.transport import Transport
+
+SAMPLE_S = 1.5
+ALARM_S = 3600  # for this long an alarm is a warning, and after that for as long as errors stay up
+
+
+@dataclass(frozen=True)
+class Status:
+    name: str
+    model_version: int
+    model_age_s: float | None
+    pinned: int | None
+    values_left_out: int
+    learners: Input
+    scorers: Input
+    dead_letters: list[DeadLetters]
+    quality: LiveQuality
+    alarms: list[drift.Alarm]  # oldest first
+    moved_since: int | None  # the last checkpoint before the alarms that are still warnings
+    moved: list[drift.Move]
+    warnings: list[str]
+
+
+def status(transport: Transport, settings: Settings) -> Status:
+    """Once, with rates over `SAMPLE_S`. To ask again and again, keep a Monitor."""
+    with closing(Follower(transport, settings)) as follower:
+        monitor = Monitor(transport, settings, follower)
+        time.sleep(SAMPLE_S)
+        return monitor.status()
+
+
+class Monitor:
+    """Never sleeps, and leaves the model topic to the follower. For one thread at a time."""
+
+    def __init__(self, transport: Transport, settings: Settings, follower: Follower) -> None:
+        self._transport, self._settings, self._follower = transport, settings, follower
+        self._samples = self._sample()
+
+    def status(self) -> Status:
+        """Rates are since the last call, or since the monitor was made."""
+        transport, settings, published = self._transport, self._settings, self._follower.published
+        before, self._samples = self._samples, self._sample()
+        learners, scorers = (
+            input_between(transport, *each) for each in zip(self._topics, before, self._samples, strict=True)
+        )
+        letters = recent_letters(transport, settings.dead_letters_topic)
+        with self._follower.ledger() as ledger:
+            warnings, pinned, checkpoints = ledger.damage(), ledger.pinned, ledger.checkpoints()
+            age_s = max(time.time() - ledger.written_ms / 1000, 0) if published.shards else None
+        for source in (learners, scorers):
+            warnings += retention_warnings(transport, source) + flood_warnings(source, letters)
+        if pinned is not None and pinned not in checkpoints:
+            warnings.append(lost_pin(pinned))
+        if left_out := sum(shard.left_out for shard in published.shards.values()):
+            warnings.append(f"{left_out:,} values were not learned, because their features came past max_features")
+        if len(classes := published.model.classes) == 1:
+            warnings.append(
+                f"THE MODEL KNOWS ONE CLASS ONLY, {classes[0]!r}, so every event gets that label: "
+                "if only positives are labelled, use `stream-nb join --default-label`"
+            )
+        alarms = drift.alarms([shard.quality.timeline for shard in published.shards.values()])
+        current = _current(alarms)
+        return Status(
+            settings.name, published.version, age_s, pinned, left_out, learners, scorers, by_cause(letters),
+            LiveQuality.of(published.quality), alarms, *self._moved(published, current, checkpoints),
+            warnings + [f"drift: {alarm}" for alarm in current],
+        )  # fmt: skip
+
+    @property
+    def _topics(self) -> tuple[str, str]:
+        return self._settings.labelled_topic, self._settings.unlabelled_topic
+
+    def _sample(self) -> list[Sample]:
+        groups = self._settings.learner_group, self._settings.scorer_group
+        return [sample(self._transport, *each) for each in zip(self._topics, groups, strict=True)]
+
+    def _moved(
+        self, published: Published, alarms: list[drift.Alarm], checkpoints: dict[int, int]
+    ) -> tuple[int | None, list[drift.Move]]:
+        if not alarms or (version := alarms[0].last_before(checkpoints)) is None:
+            return None, []
+        if not (then := self._follower.checkpoint(version)):
+            return None, []
+        settings = published.model.settings
+        since_ms = alarms[0].steady_until.timestamp() * 1000
+        events = newest_events(self._transport, self._settings.labelled_topic, published, after_ms=round(since_ms))
+        return version, drift.moved(then.model.statistics, events, settings)
+
+
+def _current(alarms: list[drift.Alarm]) -> list[drift.Alarm]:
+    """The newest alarm on each subject, if it still matters."""
+    newest = {alarm.label: alarm for alarm in alarms}
+    return [
+        alarm
+        for alarm in alarms
+        if alarm is newest[alarm.label]
+        and (time.time() - alarm.time.timestamp() < ALARM_S or (alarm.label is None and alarm.lasting))
+    ]

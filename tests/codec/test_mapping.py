@@ -1,0 +1,121 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from stream_nb.codec.authority import Rejection, judge
+from stream_nb.codec.decode import Decoder
+from stream_nb.codec.mapping import Mapping
+from stream_nb.fields import Fields
+from stream_nb.model.settings import ModelSettings
+from stream_nb.records import Blobs
+
+ROW = {
+    "key": 7,
+    "kind": "order",
+    "y": "a",
+    "weight": 2.5,
+    "user": {"age": 30, "mail": "m"},
+    "xy": [1, 2],
+    "tags": ["t"],
+}
+FLAT = {"features": ".", "id": "key", "label": "y"}
+FEATURES = {"kind": "order", "weight": 2.5, "user.age": 30, "user.mail": "m", "xy.0": 1, "xy.1": 2, "tags": ["t"]}
+CHANGE = {"before": ROW | {"y": "old"}, "after": ROW, "op": "u", "source": {"ts_ms": 1}}
+
+
+def without(*names):
+    return {name: value for name, value in FEATURES.items() if name not in names}
+
+
+CASES = {
+    "flat": (FLAT, ROW, FEATURES),
+    "nested": ({"features": "data.user", "id": "data.key", "label": "data.y"}, {"data": ROW}, ROW["user"]),
+    "standard": (
+        {},
+        {"id": 7, "label": "a", "features": {"user": {"age": 1}, "xy": [[3]]}},
+        {"user.age": 1, "xy.0.0": 3},
+    ),
+    "use": (FLAT | {"use": ["user.age", "xy"]}, ROW, {"user.age": 30, "xy.0": 1, "xy.1": 2}),
+    "ignore": (FLAT | {"ignore": ["user", "tags"]}, ROW, without("user.age", "user.mail", "tags")),
+    "filter": (FLAT | {"learn_where": {"kind": "order"}, "mixed": True}, ROW, without("kind")),
+    "connect": (FLAT | {"envelope": "connect"}, {"schema": {"type": "struct"}, "payload": ROW}, FEATURES),
+    "debezium": (FLAT | {"envelope": "debezium"}, CHANGE, FEATURES),
+    "wrapped debezium": (FLAT | {"envelope": "debezium"}, {"schema": {}, "payload": CHANGE}, FEATURES),
+}
+
+
+def decoder_for(places, labelled=True):
+    return Decoder(labelled, ["id", "label", "weight"] if labelled else ["id"], ModelSettings(), Fields(**places))
+
+
+def blobs_of(records):
+    return Blobs.of([None if record is None else json.dumps(record).encode() for record in records])
+
+
+@pytest.mark.parametrize(("places", "record", "features"), CASES.values(), ids=CASES)
+def test_each_shape_is_read_and_then_read_densely(places, record, features):
+    decoder = decoder_for(places)
+    for _ in range(2):
+        decoded = decoder.decode(blobs_of([record] * 100))
+        assert (decoded.fields["id"], decoded.labels()) == ([7] * 100, ["a"] * 100)
+        assert (decoded.features.to_dicts(), set(decoded.weights())) == ([features] * 100, {1})
+    assert len(decoded.features.numbers.columns) <= len(features)  # the rows share one run of columns
+
+
+def test_the_label_never_reaches_a_scorer_as_a_feature():
+    assert decoder_for(FLAT, labelled=False).decode(blobs_of([ROW])).features.to_dicts() == [FEATURES]
+
+
+def test_records_for_others_are_passed_over_without_a_dead_letter():
+    places = {"envelope": "debezium", "id": "key", "label": "y", "mixed": True, "score_where": {"kind": "order"}}
+    unlabelled = CHANGE | {"after": ROW | {"y": None}}
+    records = [CHANGE, unlabelled, CHANGE | {"op": "d", "after": None}, None, CHANGE | {"after": {"kind": "visit"}}]
+    for labelled, rows in [(True, [0]), (False, [1])]:
+        decoded = decoder_for(places, labelled).decode(blobs_of(records))
+        assert (decoded.rows.tolist(), decoded.rejections) == (rows, {})
+
+
+@pytest.mark.parametrize(
+    ("places", "record", "advice"),
+    [
+        ({}, {"x": 1, "label": "a"}, 'features = "."'),
+        ({}, {"data": {"x": 1, "z": 2}, "label": "a"}, 'features = "data"'),
+        ({}, CHANGE, 'envelope = "debezium"'),
+        ({}, {"schema": {}, "payload": ROW}, 'envelope = "connect" and features = "."'),
+        ({"features": "."}, {"x": 1, "Target": "a"}, 'label = "Target"'),
+    ],
+)
+def test_a_record_of_another_shape_is_told_the_setting_that_fits(places, record, advice):
+    assert advice in decoder_for(places).decode(blobs_of([record])).rejections[0].reason
+
+
+values = st.sampled_from(
+    [None, 1, 1.5, True, "order", "c", "", [], ["t"], [1], [1, "t"], [None, 2, 3], {}, {"age": 2}, 1e101]
+)
+
+
+def mutated(draw, node):
+    if not isinstance(node, dict) or draw(st.integers(0, 9)) == 0:
+        return draw(values)
+    key = draw(st.sampled_from([*node, *node, "user.age", "new", "payload"]))
+    if draw(st.integers(0, 4)) == 0:
+        return {name: value for name, value in node.items() if name != key}
+    return node | {key: mutated(draw, node.get(key))}
+
+
+@settings(max_examples=400)
+@given(st.sampled_from(list(CASES)), st.booleans(), st.data())
+def test_a_shape_reads_whatever_it_accepts_as_the_authority_does(case, labelled, data):
+    places, record, _ = CASES[case]
+    decoder, records = decoder_for(places, labelled), [mutated(data.draw, record) for _ in range(4)]
+    decoder.decode(blobs_of([data.draw(st.sampled_from([record, records[0]]))] * 64))
+    blobs = blobs_of([*records, record])
+    decoded, verdicts = decoder.decode(blobs), [judge(v, Mapping(Fields(**places), labelled)) for v in blobs.tolist()]
+    events = {row: v for row, v in enumerate(verdicts) if v is not None and not isinstance(v, Rejection)}
+    assert decoded.rejections == {row: v for row, v in enumerate(verdicts) if isinstance(v, Rejection)}
+    assert (decoded.rows.tolist(), decoded.fields["id"]) == (list(events), [event.id for event in events.values()])
+    assert decoded.features.to_dicts() == [
+        {k: v for k, v in e.features.items() if v is not None} for e in events.values()
+    ]
