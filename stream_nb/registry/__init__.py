@@ -1,0 +1,18 @@
+"""Avro and JSON Schema in Confluent's wire format, as a layer over any transport. Above it, every record is JSON."""
+
+from stream_nb.errors import Refusal
+from stream_nb.settings import Settings
+from stream_nb.transport import Connect
+
+
+def through_registry(connect: Connect, settings: Settings) -> Connect:
+    """`connect` itself, unless the settings name a registry."""
+    if not settings.schema_registry_url:
+        return connect
+    try:
+        from stream_nb.registry.transport import translating
+    except ImportError as error:
+        raise Refusal(
+            f"schema_registry_url needs {error.name}, from the avro extra: run `pip install '.[avro]'` in the clone"
+        ) from None
+    return lambda: translating(connect, settings)
