@@ -20,7 +20,7 @@ from tests.support.peer import as_bytes
 
 ROW = record("Row", id="long", amount=["null", "double"], city="string", abroad="boolean", label="string")
 ROWS = [
-    {"id": i, "amount": i / 7 + i % 3 if i % 11 else None, "city": "가나다라"[i % 4], "abroad": i % 5 < 2}
+    {"id": i, "amount": i / 7 + i % 3 if i % 11 else None, "city": "가나다라"[i % 3 + i % 2], "abroad": i % 5 <= i % 3}
     | {"label": "abc"[i % 3]}
     for i in range(300)
 ]
@@ -29,9 +29,9 @@ READERS = {"avro": AvroDeserializer, "json-schema": lambda client: JSONDeseriali
 
 
 class InMemory(Service):
-    def __init__(self, *topics, **settings):
+    def __init__(self, *topics, fields=FLAT, **settings):
         self.log = MemoryTransport()
-        super().__init__(Settings(fields=FLAT, **settings), lambda: self.log)
+        super().__init__(Settings(fields=fields, **settings), lambda: self.log)
         self.log.create(topics)
         create_topics(self.log, self.settings)
 
@@ -83,12 +83,12 @@ def test_avro_in_and_out_on_kafka(bootstrap, name, peer, registry):
     )
     peer.send(peer.create(settings.labelled_topic), registry.avro(ROW, ROWS))
     service.learn(drain=True)
-    peer.send(settings.unlabelled_topic, registry.avro(ROW, ROWS[:1]), [b"key"])
+    peer.send(settings.unlabelled_topic, registry.avro(ROW, [ROWS[1]]), [b"key"])
     service.score(drain=True)
     [sent] = peer.read(settings.predictions_topic)
     prediction = AvroDeserializer(registry.client)(sent.value(), value_of(sent.topic()))
-    assert (sent.key(), prediction["id"], prediction["model_version"]) == (b"key", 0, 300)
-    assert prediction["posteriors"] == pytest.approx(service.published().model.predict_proba_one(ROWS[0]))
+    assert (sent.key(), prediction["id"], prediction["model_version"]) == (b"key", 1, 300)
+    assert prediction["posteriors"] == pytest.approx(service.published().model.predict_proba_one(ROWS[1]))
 
 
 @pytest.mark.parametrize("explain", [False, True])
@@ -106,6 +106,17 @@ def test_framed_predictions_say_what_plain_ones_do(registry, format, explain):
         if format == "avro" and (explanation := theirs.pop("explanation")):
             theirs["explanation"] = json.loads(explanation)
         assert theirs == expected
+
+
+def test_late_labels_are_joined_with_their_events(registry):
+    service = InMemory(NewTopic("stream-nb.labels", 1), fields=Fields(), schema_registry_url=registry.url)
+    event = record("Event", id="long", features=record("Features", amount="double"))
+    service.send("unlabelled", registry.avro(event, [{"id": 7, "features": {"amount": 1.5}}]))
+    service.send("labels", registry.avro(record("Label", id="long", label="string"), [{"id": 7, "label": "a"}], "late"))
+    service.join(drain=True)
+    service.learn(drain=True)
+    model = service.published().model
+    assert (list(model.classes), list(model.statistics.features)) == (["a"], ["amount"])
 
 
 def test_an_id_too_large_for_avro_becomes_text(registry):
