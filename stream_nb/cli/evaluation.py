@@ -1,15 +1,19 @@
 """The `evaluate` command."""
 
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from stream_nb.cli.hinting import print_hints
 from stream_nb.cli.output import print_json, print_table, progress_bar
 from stream_nb.cli.reading import BadRows, read_with_progress
 from stream_nb.files import Layout
+from stream_nb.hints import SAMPLE_EVENTS, hints
+from stream_nb.model.batch import Batch
 from stream_nb.offline.evaluate import cross_validated, prequential
-from stream_nb.offline.events import labelled
+from stream_nb.offline.events import Labelled, labelled
 from stream_nb.offline.layouts import as_declared
 from stream_nb.offline.results import Binary, Evaluation
 from stream_nb.settings import Settings
@@ -33,8 +37,9 @@ def run(
 ) -> None:
     bad, typed = BadRows(), as_declared(Layout(**layout), settings.model)
     charts = Report(report, Path(file), settings.model) if report else None
+    sample: list[Batch] = []
     with closing(read_with_progress(file, typed, "Reading" if folds else "Evaluating")) as chunks:
-        batches = labelled(chunks, settings, bad)
+        batches = _sampled(labelled(chunks, settings, bad), sample)
         if charts:
             batches = charts.watch(batches)
         if folds:
@@ -43,13 +48,23 @@ def run(
                 result = cross_validated(everything, settings.model, folds, seed, positive, show)
         else:
             result = prequential(batches, settings.model, label_delay, positive)
+    suspects = hints(sample, settings.model.features)
     if as_json:
-        print_json({**asdict(result), "bad_rows": bad.count})
+        print_json({**asdict(result), "bad_rows": bad.count, "hints": suspects})
     else:
         _print(result)
+        print_hints(suspects, "put this in a file, and name it with --config")
     if charts:
         charts.write(result)
     bad.require_none()
+
+
+def _sampled(batches: Iterator[Labelled], sample: list[Batch]) -> Iterator[Labelled]:
+    """Passes them all on, and keeps the features of the first."""
+    for batch in batches:
+        if sum(map(len, sample)) < SAMPLE_EVENTS:
+            sample.append(batch.features)
+        yield batch
 
 
 def _print(result: Evaluation) -> None:

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 
+from stream_nb.cli.hinting import print_hints
 from stream_nb.cli.output import plain, print_json, print_table
 from stream_nb.service import Service
 from stream_nb.settings import Settings
@@ -37,6 +38,7 @@ def show(settings: Settings, as_json: bool = False) -> None:
     if found.quality.overall.events:
         _show_quality(found.quality.overall, found.quality.recent)
     _show_drift(found)
+    print_hints(found.hints, "add this to the config file, and learn again under a new --name with --labelled-topic")
     for warning in found.warnings:
         print(f"WARNING: {plain(warning)}")
 

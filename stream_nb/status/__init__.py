@@ -2,9 +2,10 @@
 
 import time
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from stream_nb import drift
+from stream_nb.hints import Hint, hints
 from stream_nb.runtime.follower import Follower, lost_pin
 from stream_nb.scorer import Published
 from stream_nb.settings import Settings
@@ -33,6 +34,7 @@ class Status:
     moved_since: int | None  # the last checkpoint before the alarms that are still warnings
     moved: list[drift.Move]
     warnings: list[str]
+    hints: list[Hint] = field(default_factory=list)  # they take a read of events, which a Monitor spares itself
 
 
 def status(transport: Transport, settings: Settings) -> Status:
@@ -40,7 +42,9 @@ def status(transport: Transport, settings: Settings) -> Status:
     with closing(Follower(transport, settings)) as follower:
         monitor = Monitor(transport, settings, follower)
         time.sleep(SAMPLE_S)
-        return monitor.status()
+        found, published = monitor.status(), follower.published
+    events = newest_events(transport, settings.labelled_topic, published)
+    return replace(found, hints=hints([events.features], published.model.settings.features))
 
 
 class Monitor:

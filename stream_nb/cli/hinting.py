@@ -1,0 +1,13 @@
+"""What `evaluate` and `status` say about numbers that look like codes or clocks."""
+
+from collections.abc import Sequence
+
+from stream_nb.cli.output import print_table
+from stream_nb.hints import Hint, setting
+
+
+def print_hints(found: Sequence[Hint], how: str) -> None:
+    if found:
+        rows = [(hint.feature, hint.looks_like) for hint in found]
+        print_table("Numbers that may be no quantities", ["feature", "looks like"], rows)
+        print(f"If so, {how}:\n\n{setting(found)}\n")

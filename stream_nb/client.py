@@ -1,0 +1,220 @@
+"""For applications: send events, iterate over predictions, and fetch the model."""
+
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
+from datetime import datetime
+from decimal import Decimal
+from threading import Event, Lock
+from typing import Any, Literal, Self
+
+import msgspec
+import narwhals as nw
+import numpy as np
+
+from stream_nb.codec.authority import Rejection, check, parse
+from stream_nb.codec.decode import Decoder
+from stream_nb.errors import Interruption, Refusal
+from stream_nb.events import LateLabel, Prediction
+from stream_nb.feed import Feeder
+from stream_nb.fields import STANDARD
+from stream_nb.model.naive_bayes import NaiveBayes
+from stream_nb.model.values import Label, Timestamp, check_features
+from stream_nb.records import Blobs, Messages
+from stream_nb.runtime.topics import create_topics
+from stream_nb.service import Service
+from stream_nb.settings import Settings
+from stream_nb.transport import Connect, NewTopic, Transport
+
+Id = str | int
+Kind = Literal["labelled", "unlabelled", "labels"]
+
+_SHAPING_FIELDS = ("envelope", "features", "id", "label", "weight", "timestamp", "learn_where", "score_where")
+
+
+class Client:
+    """A send returns once Kafka has acknowledged all of it. Threads may share a client.
+
+    A bad event raises ValueError, and nothing of that call is sent. Any other failure raises Refusal.
+    """
+
+    def __init__(self, settings: Settings | None = None, *, connect: Connect | None = None, **given: Any) -> None:
+        """Keywords are settings, or `config` for a file. They combine with the environment as flags do."""
+        if settings and given:
+            raise TypeError("give either a Settings or keywords, not both")
+        self.settings = settings or Settings.load(**given)
+        self._service, self._turn = Service(self.settings, connect), Lock()
+        self._transport: Transport | None = None
+        self._feeders: dict[Kind, Feeder] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self._turn:
+            self._disconnect()
+
+    def send_labelled(
+        self,
+        features: Mapping[Any, Any],
+        label: Label,
+        *,
+        id: Id | None = None,
+        weight: float | None = None,
+        timestamp: Timestamp = None,
+    ) -> None:
+        event = {"id": id, "features": features, "label": label, "weight": weight, "timestamp": timestamp}
+        self._send("labelled", [event])
+
+    def send_unlabelled(self, features: Mapping[Any, Any], *, id: Id | None = None) -> Id:
+        """Returns the id that its prediction will have: a random one, if none is given."""
+        return self._send_with_ids([{"id": id, "features": features}])[0]
+
+    def send_label(self, id: Id, label: Label) -> None:
+        """The late label of an unlabelled event, for `join`."""
+        self._send("labels", [{"id": id, "label": label}])
+
+    def send_labelled_frame(
+        self,
+        frame: Any,
+        *,
+        label: str = "label",
+        id: str | None = None,
+        weight: str | None = None,
+        timestamp: str | None = None,
+    ) -> None:
+        """The keywords name columns, and all other columns are features. `id` defaults to "id", if there is one."""
+        self._send("labelled", _events(frame, id=id, label=label, weight=weight, timestamp=timestamp))
+
+    def send_unlabelled_frame(self, frame: Any, *, id: str | None = None, label: str | None = None) -> list[Id]:
+        """Returns each row's id. The column `label`, by default "label" if there is one, is left out."""
+        events = _events(frame, id=id, label=label)
+        return self._send_with_ids([{"id": event.get("id"), "features": event["features"]} for event in events])
+
+    def send_label_frame(self, frame: Any, *, id: str = "id", label: str = "label") -> None:
+        self._send("labels", [{"id": e["id"], "label": e["label"]} for e in _events(frame, id=id, label=label)])
+
+    def predictions(
+        self, *, from_beginning: bool = False, drain: bool = False, stop: Event | None = None
+    ) -> Iterator[Prediction]:
+        """Committed ones from this call on, until `stop` is set. With `drain`, all that the topic holds instead."""
+        topic, since = self.settings.predictions_topic, None
+        if not (from_beginning or drain):  # now, and not at the first `next`, so that a send in between is not missed
+            with closing(self._service.connect()) as transport:
+                create_topics(transport, self.settings)
+                since = {partition: span.end for partition, span in transport.spans(topic).items()}
+        return (
+            Prediction.model_validate_json(value)
+            for records in self._service.tail(topic, True, drain, stop, since)
+            for value in records.values.tolist()
+            if value
+        )
+
+    def model(self) -> NaiveBayes:
+        """A copy of what the learners have saved so far. It predicts in this process."""
+        return self._service.published().model
+
+    def _send_with_ids(self, events: list[dict[str, Any]]) -> list[Id]:
+        ids = [uuid.uuid4().hex if event["id"] is None else _plain(event["id"]) for event in events]
+        self._send("unlabelled", [event | {"id": id} for event, id in zip(events, ids, strict=True)])
+        return ids
+
+    def _send(self, kind: Kind, events: list[dict[str, Any]]) -> None:
+        if kind != "labels":
+            self._require_standard_shape()
+        messages = Messages.of([_encode(row, event) for row, event in enumerate(events)])
+        if rejections := self._judge(kind, messages.values):
+            raise ValueError(f"event {min(rejections)}: {rejections[min(rejections)].reason}")
+        with self._turn:
+            try:
+                feeder = self._feeder(kind)
+                for row in np.flatnonzero(messages.sizes() > feeder.capacity)[:1]:
+                    raise ValueError(f"event {row}: it passes its topic's limit of {feeder.capacity:,} bytes")
+                _deliver(feeder, messages)
+            except Refusal:
+                self._disconnect()  # the transport is spent, and the next send makes another
+                raise
+
+    def _require_standard_shape(self) -> None:
+        for name in _SHAPING_FIELDS:
+            if (value := getattr(self.settings.fields, name)) != getattr(STANDARD, name):
+                raise Refusal(
+                    f"fields.{name} = {value!r} says that the topics' records have a shape of their own, "
+                    "and the client writes only the standard one: send them with the topics' own producer"
+                )
+
+    def _judge(self, kind: Kind, values: Blobs) -> dict[int, Rejection]:
+        if kind != "labels":
+            return Decoder(kind == "labelled", [], self.settings.model, self.settings.fields).decode(values).rejections
+        verdicts = (check(parse(value), LateLabel) for value in values.tolist())
+        return {row: verdict for row, verdict in enumerate(verdicts) if isinstance(verdict, Rejection)}
+
+    def _feeder(self, kind: Kind) -> Feeder:
+        if kind not in self._feeders:
+            transport = self._transport = self._transport or self._service.connect()
+            topic = getattr(self.settings, f"{kind}_topic")
+            create_topics(transport, self.settings)
+            if kind == "labels":
+                transport.create([NewTopic(topic, self.settings.partitions, {"cleanup.policy": "delete"})])
+            self._feeders[kind] = Feeder(transport, topic)
+        return self._feeders[kind]
+
+    def _disconnect(self) -> None:
+        transport, self._transport, self._feeders = self._transport, None, {}
+        if transport:
+            transport.close()
+
+
+def _deliver(feeder: Feeder, messages: Messages) -> None:
+    try:
+        sum(feeder.send(messages))
+    except Interruption as error:
+        raise Interruption(f"{error}; some of the events may have been written") from None
+
+
+def _events(table: Any, **parts: str | None) -> list[dict[str, Any]]:
+    """`parts` names the column of each part of an event."""
+    frame = nw.from_native(table, eager_only=True, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
+        raise TypeError(f"expected a data frame, such as pandas' or polars', not a {type(table).__name__}")
+    usual = {part: part for part in ("id", "label") if part in frame.columns and part not in parts.values()}
+    columns = usual | {part: name for part, name in parts.items() if name is not None}
+    for part, name in columns.items():
+        if name not in frame.columns:
+            raise ValueError(f"the frame has no column {name!r} for the {part}: it has {frame.columns}")
+    rows = (dict(zip(frame.columns, row, strict=True)) for row in zip(*map(_cells, frame.iter_columns()), strict=True))
+    taken = set(columns.values())
+    return [
+        {part: row[name] for part, name in columns.items()}
+        | {"features": {str(name): cell for name, cell in row.items() if name not in taken}}
+        for row in rows
+    ]
+
+
+def _cells(column: nw.Series[Any]) -> Iterable[Any]:
+    pairs = zip(column.to_list(), column.is_null().to_list(), strict=True)
+    return (None if null else float(cell) if isinstance(cell, Decimal) else cell for cell, null in pairs)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.datetime64):
+        value = value.astype("datetime64[ms]")
+    value = value.item() if isinstance(value, np.generic) else value
+    return value.isoformat() if isinstance(value, datetime) else str(value) if isinstance(value, uuid.UUID) else value
+
+
+def _encode(row: int, event: dict[str, Any]) -> tuple[bytes | None, bytes]:
+    """The id is also the key."""
+    try:
+        parts = {part: _plain(value) for part, value in event.items() if value is not None}
+        for part, value in parts.items():
+            if isinstance(value, float) and not np.isfinite(value):  # JSON would have null, which means the default
+                raise ValueError(f"the {part} is {value}")
+        if "features" in event:
+            parts["features"] = check_features(event["features"])
+        return str(parts["id"]).encode() if "id" in parts else None, msgspec.json.encode(parts)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"event {row}: {error}") from None
