@@ -15,6 +15,7 @@ _PACED_SENDS_PER_S = 200
 class Feeder:
     def __init__(self, transport: Transport, topic: str, rate: float | None = None) -> None:
         self.acknowledged = 0
+        self.in_doubt = 0  # sent after those, and not acknowledged as a whole
         self._topic, self._partitions, self._rate = topic, transport.describe(topic).partitions, rate
         self._writer = transport.writer()
         self.capacity = self._writer.capacity(topic)
@@ -27,10 +28,11 @@ class Feeder:
             part = events[first : first + step]
             self._wait_for_turn(len(part))
             partitions = partitions_of(part, self._partitions, self.acknowledged)
+            self.in_doubt = len(part)
             for partition in np.unique(partitions).tolist():
                 self._writer.send(self._topic, partition, part[partitions == partition])
             self._writer.flush()
-            self.acknowledged += len(part)
+            self.acknowledged, self.in_doubt = self.acknowledged + len(part), 0
             yield len(part)
 
     def _wait_for_turn(self, count: int) -> None:

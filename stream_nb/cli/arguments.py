@@ -134,6 +134,7 @@ def _offline_commands(commands: Any) -> None:
     _file(predict)
     _model_file(predict, "as written by fit or model export", required=True)
     predict.add_argument("--explain", action="store_true", help="add the prior and each feature's evidence")
+    predict.add_argument("--csv", action="store_true", dest="as_csv", help="print CSV for a spreadsheet instead")
 
 
 def _command(commands: Any, name: str, run: str, job: str, kafka: bool = True) -> ArgumentParser:
@@ -185,11 +186,12 @@ def _no_secret(_: str) -> NoReturn:
 
 
 def _file(command: ArgumentParser) -> None:
-    command.add_argument("file", metavar="FILE", help="CSV, TSV or JSON Lines, plain or gzipped; - is standard input")
+    command.add_argument("file", metavar="FILE", help="CSV, TSV, JSON Lines, Parquet or xlsx; - is standard input")
     command.add_argument("--label", metavar="COLUMN", help="default: label")
     command.add_argument("--id", metavar="COLUMN", help="default: id, if there is one")
     command.add_argument("--weight", metavar="COLUMN")
     command.add_argument("--timestamp", metavar="COLUMN")
+    command.add_argument("--sheet", metavar="NAME", help="of a workbook, if it leaves that in doubt")
     command.add_argument("--encoding", help="such as cp1252 or cp949 (default: utf-8)")
     command.add_argument("--delimiter", metavar="CHARACTER", help="between cells, if the file leaves it in doubt")
     command.add_argument("--decimal", choices=[".", ","], metavar="MARK", help=". or , if the file leaves it in doubt")

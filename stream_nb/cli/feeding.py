@@ -1,14 +1,17 @@
 """The `feed` command."""
 
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
 from stream_nb.cli.output import print_json, progress_bar
 from stream_nb.cli.reading import BadRows, size_of
-from stream_nb.errors import Interruption, Refusal
+from stream_nb.errors import Refusal
 from stream_nb.feed import Feeder
-from stream_nb.files import BadRow, Layout, read_events
+from stream_nb.files import BadRow, Chunk, Layout, read_events
 from stream_nb.offline.layouts import as_declared
 from stream_nb.runtime.topics import create_topics
 from stream_nb.service import Service
@@ -23,33 +26,73 @@ def feed(
     as_json: bool = False,
     **layout: Any,
 ) -> int:
+    settings.fields.require_standard("feed")
     topic = settings.unlabelled_topic if unlabelled else settings.labelled_topic
     chunks = read_events(file, as_declared(Layout(labelled=not unlabelled, **layout), settings.model))
     first = list(islice(chunks, 1))  # a wrong file is refused before any topic is created
     size, bad = size_of(file), BadRows()
     with closing(Service(settings).connect()) as transport, progress_bar(f"Feeding {topic}") as show:
         create_topics(transport, settings)
-        feeder, bytes_done = Feeder(transport, topic, rate), 0.0
+        upload = _Upload(Feeder(transport, topic, rate), lambda done: show(done, size))
         try:
-            for chunk in chain(first, chunks):
-                fits = chunk.events.sizes() <= feeder.capacity
-                too_large = [BadRow(line, f"too large for {topic}") for line in chunk.lines[~fits].tolist()]
-                bad([*chunk.bad, *too_large])
-                bytes_per_event = (chunk.bytes_read - bytes_done) / max(len(chunk.events), 1)
-                for count in feeder.send(chunk.events[fits]):
-                    bytes_done += count * bytes_per_event
-                    show(int(bytes_done), size)
+            upload.run(_fitting(chain(first, chunks), upload.feeder.capacity, topic, bad))
         except (Refusal, KeyboardInterrupt) as error:
-            doubt = (
-                ", and some after them may have arrived" if isinstance(error, Interruption | KeyboardInterrupt) else ""
-            )
-            raise Refusal(
-                f"{str(error) or 'interrupted'}; the first {feeder.acknowledged:,} events were sent{doubt}"
-            ) from None
+            if as_json:
+                print_json(upload.result(topic, bad) | {"in_doubt": upload.feeder.in_doubt, "line": upload.line})
+            raise Refusal(f"{str(error) or 'interrupted'}; {upload.account()}") from None
     if as_json:
-        print_json({"topic": topic, "sent": feeder.acknowledged, "bad_rows": bad.count})
+        print_json(upload.result(topic, bad))
     else:
-        print(f"Sent {feeder.acknowledged:,} events to {topic}.")
+        print(f"Sent {upload.feeder.acknowledged:,} events to {topic}.")
     if bad.count:
         raise Refusal(f"{bad.count:,} bad rows were not sent: mend the lines above, and feed only those")
     return 0
+
+
+def _fitting(chunks: Iterable[Chunk], capacity: int, topic: str, bad: BadRows) -> Iterator[Chunk]:
+    for chunk in chunks:
+        fits = chunk.events.sizes() <= capacity
+        bad([*chunk.bad, *(BadRow(line, f"too large for {topic}") for line in chunk.lines[~fits].tolist())])
+        yield replace(chunk, events=chunk.events[fits], lines=chunk.lines[fits])
+
+
+class _Upload:
+    """Sends one chunk on a thread while the next is read, and knows how far Kafka has acknowledged."""
+
+    def __init__(self, feeder: Feeder, show: Callable[[int], None]) -> None:
+        self.feeder, self.line = feeder, 0
+        self._show, self._bytes_done, self._stopped = show, 0.0, False
+
+    def run(self, chunks: Iterable[Chunk]) -> None:
+        """Whatever ends the reading, what is on its way is awaited, so that only Kafka can leave a doubt."""
+        with ThreadPoolExecutor(1) as sender:
+            sending = sender.submit(lambda: None)
+            try:
+                for chunk in chunks:
+                    sending.result()
+                    sending = sender.submit(self._send, chunk)
+                sending.result()
+            except KeyboardInterrupt:
+                self._stopped = True
+                raise
+            finally:
+                sending.result()
+
+    def result(self, topic: str, bad: BadRows) -> dict[str, object]:
+        return {"topic": topic, "sent": self.feeder.acknowledged, "bad_rows": bad.count}
+
+    def account(self) -> str:
+        reach = f", up to line {self.line}" if self.line else ""
+        doubt = self.feeder.in_doubt
+        rest = f"some of the next {doubt:,} may have arrived" if doubt else "no others were sent"
+        return f"Kafka acknowledged the first {self.feeder.acknowledged:,} events{reach}, and {rest}"
+
+    def _send(self, chunk: Chunk) -> None:
+        done, bytes_per_event = 0, (chunk.bytes_read - self._bytes_done) / max(len(chunk.events), 1)
+        for count in self.feeder.send(chunk.events):
+            done += count
+            self.line = int(chunk.lines[done - 1])
+            self._bytes_done += count * bytes_per_event
+            self._show(int(self._bytes_done))
+            if self._stopped:
+                return

@@ -12,7 +12,7 @@ from stream_nb.files import Layout
 from stream_nb.offline import events
 from stream_nb.offline.layouts import as_declared, as_learned
 from stream_nb.offline.model_file import load, version
-from stream_nb.offline.predict import predictions
+from stream_nb.offline.predict import predictions, predictions_as_csv
 from stream_nb.settings import Settings
 
 
@@ -28,12 +28,15 @@ def fit(settings: Settings, file: str, output: Path, as_json: bool = False, **la
     bad.require_none()
 
 
-def predict(settings: Settings, file: str, model_file: Path, **layout: Any) -> None:
+def predict(settings: Settings, file: str, model_file: Path, as_csv: bool = False, **layout: Any) -> None:
+    if as_csv and settings.explain:
+        raise Refusal("explanations do not fit a table: leave out --csv, or turn explain off")
     model, bad = load(model_file, settings.model), BadRows()
     typed = as_learned(Layout(labelled=False, **layout), model)
     # On one terminal, a progress bar would be drawn over the predictions.
     with closing(read_with_progress(file, typed, None if sys.stdout.isatty() else "Predicting")) as chunks:
-        for lines in predictions(model, chunks, settings.explain, bad):
+        parts = predictions_as_csv(model, chunks, bad) if as_csv else predictions(model, chunks, settings.explain, bad)
+        for lines in parts:
             sys.stdout.buffer.write(lines)
             sys.stdout.buffer.flush()
     bad.require_none()

@@ -2,38 +2,57 @@
 
 import csv
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, pairwise
-from unicodedata import normalize
 
 import numpy as np
 import polars as pl
 
-from stream_nb.errors import Refusal
-from stream_nb.files.chunks import BadRow, Chunk, shown
+from stream_nb.files.chunks import BadRow, Chunk
+from stream_nb.files.fields import tidy
 from stream_nb.files.header import Header, find_header
 from stream_nb.files.layout import Layout
+from stream_nb.files.rows import under, without_totals
 from stream_nb.files.table import Cells, Table
-
-_TOTALS = r"(?i)^((grand )?totals?|sum|summe|gesamt|합계|총계|合計|合计):?$"
 
 
 def read_delimited(blocks: Iterator[str], layout: Layout) -> Iterator[Chunk]:
     csv.field_size_limit(max(csv.field_size_limit(), 1 << 20))  # as much as a Kafka record holds
-    blocks = (normalize("NFC", block) for block in blocks)
+    blocks = map(tidy, blocks)
     first = next(blocks)
-    header = find_header(first, layout)
-    table = Table(header.names, layout, expects_commas=header.delimiter == ";")
+    delimiter, header = find_header(first, layout)
+    table = Table(header.names, layout, expects_commas=delimiter == ";")
     line, unfinished = header.line + 1, list[str]()
     for block, following in pairwise(chain([first.split("\n", header.line)[-1]], blocks, [None])):
         assert block is not None
-        lines = unfinished + block.split("\n")[:-1]
-        if unfinished or '"' in block:
-            rows, bad, unfinished = _split_quoted(lines, line, header.delimiter, last=following is None)
+        quoted = unfinished or '"' in block
+        if not quoted and (frame := _split_regular(block, delimiter, header.width)) is not None:
+            cells = under(header, frame, pl.int_range(line, line + len(frame), eager=True), [])
+            line += len(frame)
         else:
-            rows, bad = _split_plain(lines, line, header.delimiter), []
-        line += len(lines) - len(unfinished)
-        cells = _under(header, rows, bad)
-        yield table.events(_without_totals(cells) if following is None else cells)
+            lines = unfinished + block.split("\n")[:-1]
+            if quoted:
+                rows, bad, unfinished = _split_quoted(lines, line, delimiter, last=following is None)
+            else:
+                rows, bad = _split_plain(lines, line, delimiter), []
+            line += len(lines) - len(unfinished)
+            cells = _in_columns(header, rows, bad)
+        yield table.events(without_totals(cells) if following is None else cells)
+
+
+def _split_regular(block: str, delimiter: str, width: int) -> pl.DataFrame | None:
+    """The quick way, for a block whose lines all have `width` cells. polars would pad a short line without a word."""
+    data = np.frombuffer(text := block.encode(), np.uint8)
+    height = np.count_nonzero(data == ord("\n"))
+    if not (delimiter.isascii() and height and np.count_nonzero(data == ord(delimiter)) == height * (width - 1) > 0):
+        return None
+    with suppress(pl.exceptions.PolarsError):  # a long line, which made up for a short one
+        schema = {str(i): pl.String for i in range(width)}
+        frame = pl.read_csv(text, has_header=False, separator=delimiter, quote_char=None, schema=schema).fill_null("")
+        if len(frame) == height:
+            padded = not block.isascii() or any(space in block for space in set(" \t\v\f") - {delimiter})
+            return (frame.select(pl.all().str.strip_chars()) if padded else frame).rechunk()
+    return None
 
 
 def _split_plain(lines: list[str], first_line: int, delimiter: str) -> pl.DataFrame:
@@ -74,32 +93,12 @@ def _split_quoted(
     return flat.group_by("line", maintain_order=True).agg("cells"), bad, lines[at:]
 
 
-def _under(header: Header, rows: pl.DataFrame, bad: list[BadRow]) -> Cells:
-    """Put the cells in columns. Blank rows go without a word; rows of another width, and the header again, are bad."""
-    names, width = header.names, max(len(header.names), header.row_width)
-    fits = rows["cells"].list.len().is_in([len(names), header.row_width])
+def _in_columns(header: Header, rows: pl.DataFrame, bad: list[BadRow]) -> Cells:
+    named = len(header.names)
+    fits = rows["cells"].list.len().is_in([named, header.row_width])
     for line, row in rows.filter(~fits).iter_rows():
         if "".join(row).strip():
-            bad.append(BadRow(line, f"{len(row)} cell{'s' * (len(row) > 1)}, but the header has {len(names)}"))
+            bad.append(BadRow(line, f"{len(row)} cell{'s' * (len(row) > 1)}, but the header has {named}"))
     rows = rows.filter(fits)
-    columns = [pl.col("cells").list.get(i, null_on_oob=True).fill_null("").alias(str(i)) for i in range(width)]
-    frame = rows.select(columns).select(pl.all().str.strip_chars())
-    blank = frame.select(pl.all_horizontal(pl.all() == "")).to_series()
-    again = frame.select(pl.all_horizontal(pl.nth(i) == name for i, name in enumerate(names))).to_series()
-    bad += [BadRow(line, "repeats the header") for line in rows["line"].filter(again)]
-    frame, lines = frame.filter(~(blank | again)), rows["line"].filter(~(blank | again))
-    for i in range(1, width):
-        if not any(names[i : i + 1]) and (used := (frame[:, i] != "").arg_true()).len():
-            raise Refusal(
-                f"line {lines[used[0]]} has {shown(frame[used[0], i])} in column {i + 1}, which has no name "
-                f"on line {header.line}: name it, or give the right --delimiter"
-            )
-    return Cells({name: frame[:, i] for i, name in enumerate(names) if name}, lines.cast(pl.Int64).to_numpy(), bad)
-
-
-def _without_totals(cells: Cells) -> Cells:
-    first = next(iter(cells.columns.values()))
-    if first.str.contains(_TOTALS).arg_true().to_list() != [len(first) - 1]:
-        return cells
-    bad = [*cells.bad, BadRow(int(cells.lines[-1]), f"{shown(first[-1])} begins a row of totals")]
-    return Cells({name: column[:-1] for name, column in cells.columns.items()}, cells.lines[:-1], bad)
+    columns = [pl.col("cells").list.get(i, null_on_oob=True).fill_null("").alias(str(i)) for i in range(header.width)]
+    return under(header, rows.select(columns).select(pl.all().str.strip_chars()), rows["line"], bad)

@@ -1,13 +1,19 @@
-"""The rules for labels, timestamps and magnitudes that every format shares."""
+"""The rules for text, labels, timestamps and magnitudes that every format shares."""
 
 import re
 from datetime import UTC, datetime
 from decimal import Decimal
+from unicodedata import normalize
 
 LARGEST = 1e100
 
 # 1.0 and 1,0 from spreadsheets, 1.000000e+00 from numpy.savetxt; but neither 007.0 nor 1,000 nor 1E5.
 _WHOLE = re.compile(r"-?(0|[1-9][0-9]*)(\.0+|,00?)|-?[0-9](\.[0-9]+)?[eE]\+[0-9]{1,2}")
+
+
+def tidy(text: str) -> str:
+    """One spelling for what looks the same."""
+    return normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def class_name(label: str) -> str:

@@ -1,4 +1,4 @@
-"""Find a delimited file's header, below whatever title it has, and the delimiter that it uses."""
+"""Find a table's header, below whatever title it has, and the delimiter that a text file uses."""
 
 import csv
 import re
@@ -11,22 +11,29 @@ from stream_nb.errors import Refusal
 from stream_nb.files.chunks import shown
 from stream_nb.files.layout import Layout, find
 
-_SAMPLE_LINES = 200
+SAMPLE_LINES = 200
 _TITLE_ROWS = 10
 
 
 @dataclass(frozen=True)
 class Header:
-    delimiter: str
     names: list[str]
     line: int  # its last, if a name has a line break
     row_width: int  # rows may end in a delimiter that the header lacks, or the reverse
 
+    @property
+    def width(self) -> int:
+        return max(len(self.names), self.row_width)
 
-def find_header(text: str, layout: Layout) -> Header:
-    lines = [line + "\n" for line in text.split("\n", _SAMPLE_LINES)[:-1]]
+
+def find_header(text: str, layout: Layout) -> tuple[str, Header]:
+    lines = [line + "\n" for line in text.split("\n", SAMPLE_LINES)[:-1]]
     delimiter = _given_delimiter(lines[0], layout) or max(",;\t|", key=lambda d: _regularity(_rows(lines, d)))
-    rows = _rows(lines, delimiter)
+    return delimiter, header_among(_rows(lines, delimiter), layout)
+
+
+def header_among(rows: dict[int, list[str]], layout: Layout) -> Header:
+    """`rows` are the first that hold anything, by line."""
     if not rows:
         raise Refusal("the file is empty: it has no header")
     line = _header_line(rows, layout)
@@ -37,7 +44,7 @@ def find_header(text: str, layout: Layout) -> Header:
     if _is_data(names, layout):
         raise Refusal(f"line {line} holds numbers such as {shown(names[0])}, not column names: add a header")
     width = _usual_width({n: row for n, row in rows.items() if n >= line})
-    return Header(delimiter, names, line, len(names) if any(names[width:]) else width)
+    return Header(names, line, len(names) if any(names[width:]) else width)
 
 
 def _given_delimiter(first_line: str, layout: Layout) -> str | None:

@@ -1,30 +1,18 @@
-"""Turn JSON Lines into events. A line is an event already, or a flat object like a row of a table."""
+"""Read JSON Lines, one object to a line."""
 
 import json
 import math
-import re
-from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from functools import lru_cache
-from typing import Any
-from unicodedata import normalize
+from collections.abc import Iterator
 
 import msgspec
-import numpy as np
 
 from stream_nb.files.chunks import BadRow, Chunk, shown
-from stream_nb.files.fields import LARGEST, class_name, epoch_ms
-from stream_nb.files.kinds import NO_NUMBER, NO_TEXT
 from stream_nb.files.layout import Layout
-from stream_nb.files.numerals import CODE
-from stream_nb.records import Messages
-
-Row = dict[str, Any]
+from stream_nb.files.objects import Objects, Row
 
 
 def read_json_lines(blocks: Iterator[str], layout: Layout) -> Iterator[Chunk]:
-    objects, first_line = _Objects(layout), 1
+    objects, first_line = Objects(layout), 1
     for block in blocks:
         texts = block.split("\n")[:-1]
         rows, bad = {}, []
@@ -35,16 +23,7 @@ def read_json_lines(blocks: Iterator[str], layout: Layout) -> Iterator[Chunk]:
             except ValueError as why:
                 bad.append(BadRow(line, str(why)))
         first_line += len(texts)
-        objects.survey(list(rows.values()))
-        pairs, lines = [], []
-        for line, row in rows.items():
-            try:
-                event = objects.event(row)
-                pairs.append((event["id"].encode() if "id" in event else None, msgspec.json.encode(event)))
-                lines.append(line)
-            except ValueError as why:
-                bad.append(BadRow(line, str(why)))
-        yield Chunk(Messages.of(pairs), np.array(lines, np.int64), sorted(bad))
+        yield objects.events(rows, bad)
 
 
 def _decode(text: str) -> Row:
@@ -58,123 +37,3 @@ def _decode(text: str) -> Row:
     if not isinstance(row, dict):
         raise ValueError(f"{shown(text)} is not a JSON object on one line")
     return row
-
-
-def _is_event(row: Row) -> bool:
-    return isinstance(row.get("features"), dict)
-
-
-class _Objects:
-    """Values keep their JSON types, except in a declared feature and for a string in a flat column of numbers."""
-
-    def __init__(self, layout: Layout) -> None:
-        self._layout = layout
-        self._roles = lru_cache(256)(layout.roles)
-        own = replace(layout, weight=layout.weight or "weight", timestamp=layout.timestamp or "timestamp")
-        self._event_roles = lru_cache(256)(own.roles)
-        self._numeric: dict[str, bool] = {}
-        self._checked = False
-
-    def survey(self, rows: list[Row]) -> None:
-        """Check the first rows for the named columns, and note which new columns are mostly numbers."""
-        if rows and not self._checked:
-            self._layout.require(dict.fromkeys(key for row in rows for key in row))
-            self._checked = True
-        votes = Counter[str]()
-        for row in rows[:200]:
-            for key, value in row.items():
-                if key not in self._numeric and value is not None and str(value).lower() not in NO_NUMBER:
-                    votes[key] += 1 if type(value) in (int, float) else -1
-        if len(self._numeric) < 100_000:  # keys may never stop coming, as in word counts
-            self._numeric |= {key: vote >= 0 for key, vote in votes.items()}
-
-    def event(self, row: Row) -> Row:
-        if _is_event(row):
-            roles, features = self._event_roles(tuple(row)), row["features"]
-        else:
-            roles = self._roles(tuple(row))
-            features = {name: row[key] for name, key in roles.features.items()}
-        event = {}
-        for field, key in roles.fields.items():
-            if (value := row[key]) is not None and (value := _checked(_FIELDS[field], key, value)) is not None:
-                event[field] = value
-        if self._layout.labelled and "label" not in event:
-            raise ValueError("the label is missing")
-        if self._layout.strings or not _are_plain_numbers(features):
-            features = {name: self._feature(name, value, not _is_event(row)) for name, value in features.items()}
-        event["features"] = features
-        return event
-
-    def _feature(self, name: str, value: Any, flat: bool) -> Any:
-        if value is None:
-            return None
-        if isinstance(value, list) and all(isinstance(token, str) for token in value):
-            return value
-        if isinstance(value, dict | list):
-            raise ValueError(f"{shown(value)} in {shown(name)} is not a number, a string or a boolean")
-        if name in self._layout.strings:
-            return _text(value) or None
-        if name in self._layout.numbers or type(value) in (int, float):
-            return _checked(_number, name, value)
-        if isinstance(value, bool) or not flat:
-            return value
-        if self._numeric.get(name):
-            if re.match(CODE, value):
-                raise ValueError(f"{shown(value)} in {shown(name)} would lose its zeros in a column of numbers")
-            return _checked(_number, name, value)
-        return None if (text := _text(value)) in NO_TEXT else text
-
-
-def _are_plain_numbers(features: Row) -> bool:
-    try:
-        return math.hypot(*features.values()) <= LARGEST
-    except (TypeError, OverflowError):
-        return False
-
-
-def _checked(read: Callable[[Any], Any], name: str, value: Any) -> Any:
-    try:
-        if isinstance(value, dict | list):
-            raise ValueError("is not a single value")
-        return read(value)
-    except ValueError as why:
-        raise ValueError(f"{shown(value)} in {shown(name)} {why}") from None
-
-
-def _text(value: Any) -> str:
-    return normalize("NFC", value.strip()) if isinstance(value, str) else json.dumps(value)
-
-
-def _number(value: Any) -> Any:
-    if isinstance(value, str):
-        if value.strip().lower() in NO_NUMBER:
-            return None
-        try:
-            value = float(value)
-        except ValueError:
-            raise ValueError("is not a number, as the rest of the column is") from None
-    if abs(value) > LARGEST:
-        raise ValueError("is infinite or above 1e100")
-    return value
-
-
-def _label(value: Any) -> Any:
-    if isinstance(value, float) and not value.is_integer():
-        raise ValueError("is not a string, a whole number or a boolean")
-    if isinstance(value, str):
-        return class_name(_text(value)) or None
-    return value if isinstance(value, bool) else str(int(value))
-
-
-def _weight(value: Any) -> Any:
-    if (weight := _number(value)) is not None and (weight < 0 or isinstance(weight, bool)):
-        raise ValueError("is not a weight of 0 or more")
-    return weight
-
-
-_FIELDS: dict[str, Callable[[Any], Any]] = {
-    "id": lambda value: (value if isinstance(value, str) else json.dumps(value)) or None,
-    "label": _label,
-    "weight": _weight,
-    "timestamp": lambda value: None if value == "" else epoch_ms(value),
-}

@@ -1,10 +1,12 @@
 """Tell what a column of text holds, and which of its cells stand for nothing."""
 
+import logging
 from enum import Enum, auto
 
 import polars as pl
 
 from stream_nb.files import numerals
+from stream_nb.files.chunks import shown
 
 # Among words, `None`, `NA` or `-` can be a value. Among numbers they cannot.
 NO_TEXT = ("", "?", "NaN", "nan", "NULL", "N/A", "n/a", "#N/A", "<NA>", r"\N")
@@ -12,6 +14,9 @@ NO_NUMBER = (*sorted({mark.lower() for mark in NO_TEXT}), "na", "n.a.", "none", 
 BOOLEANS = {"true": True, "false": False}
 
 _SAMPLE_CELLS = 2000
+_AMOUNT = r"^-?\p{Sc}? ?-?(0|[1-9][0-9,]*)(\.[0-9]+)? ?[%\p{Sc}]?$"
+
+_log = logging.getLogger(__name__)
 
 
 class Kind(Enum):
@@ -37,6 +42,15 @@ def kind_of(cells: pl.Series) -> Kind | None:
     if _are_numbers(sample) and not _are_codes(present):
         return Kind.NUMBER
     return Kind.CODES if sample.str.contains("^[A-Z]{2}$").any() else Kind.TEXT
+
+
+def warn_of_numbers_as_text(column: str, cells: pl.Series) -> None:
+    """Amounts such as $5, 12% and JSON's "5.1" become categories, which is seldom what was meant."""
+    sample = cells.head(_SAMPLE_CELLS)
+    fit = sample.filter(~Kind.NUMBER.missing(sample)).str.contains(_AMOUNT)
+    if fit.any() and fit.all() and sample.n_unique() > 10:
+        example = shown(sample.filter(sample.str.contains(_AMOUNT))[0])
+        _log.warning("%s is read as text, such as %s: if it holds amounts, save plain numbers", shown(column), example)
 
 
 def _all_but_a_few(fit: pl.Series) -> bool:

@@ -7,7 +7,7 @@ from stream_nb.errors import Refusal
 from stream_nb.files.chunks import shown
 
 FIELDS = ("id", "label", "weight", "timestamp")
-_INDEX_NAMES = ("", "Unnamed: 0")  # pandas' index, saved once and twice
+_INDEX_NAMES = ("", "Unnamed: 0", "__index_level_0__")  # pandas' index: saved once, twice, and in Parquet
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Layout:
     encoding: str = "utf-8"
     decimal: str | None = None
     delimiter: str | None = None
+    sheet: str | None = None
     numbers: frozenset[str] = frozenset()
     strings: frozenset[str] = frozenset()
 

@@ -10,8 +10,7 @@ def parse(cells: pl.Series, decimal: str) -> pl.Series:
     """Floats, with null for whatever is no number under this decimal mark."""
     swapped = cells if decimal == "." else cells.str.replace_many([",", "."], [".", ","])
     values = swapped.cast(pl.Float64, strict=False)
-    unread = (values.is_null() & (swapped != "")).arg_true()
-    if unread.len():
+    if values.has_nulls() and (unread := (values.is_null() & (swapped != "")).arg_true()).len():
         values = values.scatter(unread, _plain(swapped.gather(unread)).cast(pl.Float64, strict=False))
     return values
 

@@ -1,6 +1,7 @@
 """Open a file and hand it to the reader of its format."""
 
 import io
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -14,30 +15,46 @@ from stream_nb.files.chunks import Chunk
 from stream_nb.files.delimited import read_delimited
 from stream_nb.files.json_lines import read_json_lines
 from stream_nb.files.layout import Layout
-from stream_nb.files.source import Source, gathered
+from stream_nb.files.parquet import read_parquet
+from stream_nb.files.source import GZIP_ERRORS, Source, gathered
+from stream_nb.files.workbook import read_workbook
 
 CHUNK_BYTES = 4 << 20
+_PARQUET = re.compile(rb"PAR1[\x00-\x08\x0e-\x1f]")  # PAR1 alone could begin a header
+_WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def read_events(path: str, layout: Layout) -> Iterator[Chunk]:
     """The rows of `path` as events, in file order. `-` is standard input."""
     name = "standard input" if path == "-" else path
-    suffix = Path(path.lower().removesuffix(".gz")).suffix
-    if suffix in (".parquet", ".xlsx", ".xls", ".ods", ".zip"):
-        raise Refusal(f"{name}: {suffix} files cannot be read: save it as CSV or JSON Lines")
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:
-            source = Source(cast(io.BufferedIOBase, file))
             rows = 0
-            for chunk in _read_text(source.blocks(layout.encoding), suffix, layout, live=not file.seekable()):
+            for chunk in _read(Source(cast(io.BufferedIOBase, file)), path, layout, live=not file.seekable()):
                 rows += len(chunk.events) + len(chunk.bad)
-                yield from replace(chunk, bytes_read=source.bytes_read).split(CHUNK_BYTES)
+                yield from chunk.split(CHUNK_BYTES)
             if not rows:
                 raise Refusal("the file is empty: it has no rows of data")
+    except GZIP_ERRORS:
+        raise Refusal(f"{name}: the gzip data is cut short or damaged: copy it again") from None
     except OSError as error:
-        raise Refusal(f"cannot read {name}: {error.strerror}") from None
+        raise Refusal(f"cannot read {name}: {error.strerror or error}") from None
     except Refusal as refusal:
         raise Refusal(f"{name}: {refusal}") from None
+
+
+def _read(source: Source, path: str, layout: Layout, live: bool) -> Iterator[Chunk]:
+    """The content tells the format, since a pipe has no name."""
+    start = source.content.peek(8)
+    if (parquet := _PARQUET.match(start)) or start.startswith(_WORKBOOK):
+        with source.on_disk(path) as file:
+            size, stored = file.stat().st_size, Path(path).stat().st_size if path != "-" else 0
+            for chunk in (read_parquet if parquet else read_workbook)(file, layout):
+                yield replace(chunk, bytes_read=chunk.bytes_read * stored // size)
+    else:
+        suffix = Path(path.lower().removesuffix(".gz")).suffix
+        for chunk in _read_text(source.blocks(layout.encoding), suffix, layout, live):
+            yield replace(chunk, bytes_read=source.bytes_read)
 
 
 def _read_text(blocks: Iterator[str], suffix: str, layout: Layout, live: bool) -> Iterator[Chunk]:

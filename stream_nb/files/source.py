@@ -1,15 +1,21 @@
-"""A file or standard input, plain or gzipped, as blocks of whole lines."""
+"""A file or standard input, plain or gzipped, as blocks of whole lines or as a file to seek in."""
 
 import codecs
 import gzip
 import io
+import shutil
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from stream_nb.errors import Refusal
 
-BLOCK_SIZE = 1 << 20
+BLOCK_SIZE = 2 << 20
+GZIP_ERRORS = (EOFError, zlib.error, gzip.BadGzipFile)
 
 
 class Source(io.RawIOBase):
@@ -27,17 +33,31 @@ class Source(io.RawIOBase):
         self.bytes_read += size
         return size
 
+    @cached_property
+    def content(self) -> "io.BufferedReader[Any] | gzip.GzipFile":
+        raw = io.BufferedReader(self, BLOCK_SIZE)
+        return gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
+
+    @contextmanager
+    def on_disk(self, path: str) -> Iterator[Path]:
+        """The file at `path` if it can be read from its end as it is, or else a temporary copy of the content."""
+        if path != "-" and self._file.seekable() and not isinstance(self.content, gzip.GzipFile):
+            yield Path(path).absolute()
+            return
+        with TemporaryDirectory(prefix="stream-nb-") as folder:
+            with (copy := Path(folder, "content")).open("wb") as file:
+                shutil.copyfileobj(self.content, file)
+            yield copy
+
     def blocks(self, encoding: str) -> Iterator[str]:
         """Lines as soon as they arrive. Every one ends in a line feed, whatever it ended in before."""
-        raw = io.BufferedReader(self, BLOCK_SIZE)
-        stream = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
         try:
             decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
         except LookupError:
             raise Refusal(f"--encoding {encoding} is unknown: try utf-8, utf-16, cp1252 or cp949") from None
         line, rest = 1, ""
         try:
-            while data := stream.read1(BLOCK_SIZE):
+            while data := self.content.read1(BLOCK_SIZE):
                 whole, end, rest = (rest + decoder.decode(data)).rpartition("\n")
                 if end:
                     yield (whole.removeprefix("\ufeff") if line == 1 else whole) + end
@@ -50,7 +70,7 @@ class Source(io.RawIOBase):
             raise Refusal(
                 f"line {line} is not {encoding} text: name the encoding with --encoding (cp1252, cp949, utf-16, ...)"
             ) from None
-        except (EOFError, zlib.error, gzip.BadGzipFile):
+        except GZIP_ERRORS:
             raise Refusal(f"the gzip data is cut short or damaged after line {line - 1}: copy it again") from None
 
 

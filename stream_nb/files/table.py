@@ -12,9 +12,9 @@ from stream_nb.errors import Refusal
 from stream_nb.files import numerals
 from stream_nb.files.chunks import BadRow, Chunk, shown
 from stream_nb.files.fields import LARGEST, class_name, epoch_ms
-from stream_nb.files.kinds import BOOLEANS, Kind, kind_of
+from stream_nb.files.kinds import BOOLEANS, Kind, kind_of, warn_of_numbers_as_text
 from stream_nb.files.layout import Layout
-from stream_nb.records import Blobs, Messages
+from stream_nb.records import NULL, Blobs, Messages
 
 _FORMULA_ERROR = r"^#(DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?)$"
 
@@ -65,6 +65,8 @@ class Table:
 
     def _kind(self, column: str, cells: pl.Series) -> Kind | None:
         kind = kind_of(cells)
+        if kind is Kind.TEXT and column not in self._declared_strings and column != self._fields.get("label"):
+            warn_of_numbers_as_text(column, cells)
         return Kind.TEXT if column in self._declared_strings and kind in (Kind.NUMBER, Kind.BOOLEAN) else kind
 
     def _labels(self, cells: Cells) -> pl.Series:
@@ -96,23 +98,26 @@ class Table:
         if self._decimal is None:
             self._refuse_ambiguity(cells, columns, text)
         values = numerals.parse(text, self._decimal or ".").fill_nan(None)
-        unread = (values.is_null() & (text != "")).arg_true()
-        odd = unread.filter(~Kind.NUMBER.missing(text.gather(unread)))
-        other_mark = numerals.readable(text.gather(odd))
         whole = (values == values.floor()).arg_true()
         codes = whole.filter(text.gather(whole).str.contains(numerals.CODE))
-        faults: dict[str, Iterable[int]] = {
-            "is not a number, as the rest of the column is": odd.filter(~other_mark),
-            f"is not a number with --decimal '{self._decimal or '.'}'": odd.filter(other_mark),
-            "is infinite or above 1e100": (values.abs() > LARGEST).arg_true(),
-            "would lose its zeros in a column of numbers": [
-                at for at in codes if columns[at // height] not in self._declared_numbers
-            ],
-        }
+        faults = self._odd_cells(text, values) if values.has_nulls() else {}
+        faults["is infinite or above 1e100"] = (values.abs() > LARGEST).arg_true()
+        faults["would lose its zeros in a column of numbers"] = [
+            at for at in codes if columns[at // height] not in self._declared_numbers
+        ]
         for why, places in faults.items():
             for at in places:
                 cells.reject(columns[at // height], [at % height], why)
         return {column: values.slice(i * height, height) for i, column in enumerate(columns)}
+
+    def _odd_cells(self, text: pl.Series, values: pl.Series) -> dict[str, Iterable[int]]:
+        unread = (values.is_null() & (text != "")).arg_true()
+        odd = unread.filter(~Kind.NUMBER.missing(text.gather(unread)))
+        other_mark = numerals.readable(text.gather(odd))
+        return {
+            "is not a number, as the rest of the column is": odd.filter(~other_mark),
+            f"is not a number with --decimal '{self._decimal or '.'}'": odd.filter(other_mark),
+        }
 
     def _is_number(self, column: str) -> bool:
         return self._kinds.get(column) is Kind.NUMBER
@@ -139,12 +144,18 @@ def _timestamps(cells: Cells, column: str) -> pl.Series:
     return pl.Series(times, dtype=pl.Int64)
 
 
+def _keys(ids: pl.Series) -> Blobs:
+    lengths = ids.str.len_bytes().cast(pl.Int64).fill_null(NULL).to_numpy(writable=True)
+    sizes = np.maximum(lengths, 0)
+    return Blobs(np.frombuffer(ids.str.join().item().encode(), np.uint8), np.cumsum(sizes) - sizes, lengths)
+
+
 def _chunk(events: pl.DataFrame, cells: Cells) -> Chunk:
     reasons = dict(reversed(cells.bad))  # a row's first fault stands for all
     good = ~np.isin(cells.lines, list(reasons))
-    events = events.filter(good)
+    events = events.filter(good) if reasons else events
     text = io.BytesIO()
     events.write_ndjson(text)
-    keys = Blobs.of(events["id"].cast(pl.Binary).to_list() if "id" in events else [None] * len(events))
+    keys = _keys(events.get_column("id", default=pl.repeat(None, len(events), dtype=pl.String, eager=True)))
     bad = [BadRow(*row) for row in sorted(reasons.items())]
     return Chunk(Messages(keys, Blobs.lines(text.getvalue())), cells.lines[good], bad)

@@ -93,3 +93,9 @@ def test_a_stray_quote_swallows_no_other_row(read):
 def test_refusals_name_the_cause(read, content, layout, message):
     with pytest.raises(Refusal, match=message):
         read(content, **layout)
+
+
+@pytest.mark.parametrize("rows", [("1,2\n", "3,4,5,a\n"), ("3,4,5,a\n", "1,2\n"), ("1,2\n", "3,4,a,\n")])
+def test_a_long_row_does_not_hide_a_short_one(read, rows):
+    result = read("x,y,label\n" + "".join(rows) + "1,2,a\n" * 5)
+    assert [reason.partition(", ")[2] for reason in result.bad.values()] == ["but the header has 3"] * 2

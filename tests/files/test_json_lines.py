@@ -28,7 +28,7 @@ def test_weight_is_an_events_field_but_a_flat_rows_feature(read):
         ('{"x": -Infinity, "label": "a"}', "infinite"),
         ('{"x": "about 3", "label": "a"}', "not a number"),
         ('{"x": "007", "label": "a"}', "zeros"),
-        ('{"x": [1], "label": "a"}', "not a number, a string or a boolean"),
+        ('{"x": 1, "label": {"a": 1}}', "not a single value"),
     ],
 )
 def test_a_bad_line_spoils_only_itself(read, line, why):
@@ -45,3 +45,12 @@ def test_declared_types_win(read):
 def test_a_missing_label_key_is_refused(read):
     with pytest.raises(Refusal, match="'x', 'class' with --label"):
         read('{"x": 1, "class": "a"}\n')
+
+
+def test_what_is_nested_gets_dotted_names_and_a_nested_label_is_no_feature(read):
+    nested = '"user": {"age": 30, "tags": ["a"]}, "xy": [1, NaN]'
+    features = {"user.age": 30, "user.tags": ["a"], "xy.0": 1, "xy.1": None}
+    assert read(f'{{"features": {{{nested}}}, "label": "a"}}').events == [{"label": "a", "features": features}]
+    flat = f'{{{nested}, "truth": {{"class": "a"}}}}'
+    assert read(flat, label="truth.class").events == [{"label": "a", "features": features}]
+    assert read(flat, label="truth", labelled=False).events == [{"features": features}]

@@ -45,9 +45,11 @@ def test_another_encoding_needs_the_flag(read, encoding):
         ("a.csv", "x,label\n", "no rows"),
         ("a.csv.gz", gzip.compress(ROWS.encode())[:-20], "cut short"),
         ("a.json", '[\n {"x": 1}]', "JSON array"),
-        ("a.xlsx", "PK", "save it as CSV"),
+        ("a.xlsx", "PK\x03\x04", "no workbook"),
+        ("a.parquet", "PAR1\x15\x00", "cut short"),
+        ("a.parquet.gz", gzip.compress(b"PAR1\x15" + ROWS.encode())[:-20], "cut short"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_unreadable_files_are_refused_by_name(read, name, content, message):
     with pytest.raises(Refusal, match=f"{name}: .*{message}"):
