@@ -115,6 +115,7 @@ class Settings(SecuritySettings):
     instance_id: KafkaName | None = None
     start: Start = "beginning"
     explain: bool = False
+    dead_letter_payloads: bool = True
     max_features: PositiveInt = 10_000
     max_classes: PositiveInt = 1_000
     skip: tuple[Skipped, ...] = ()

@@ -3,6 +3,7 @@
 import base64
 import codecs
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -51,7 +52,11 @@ def origin(records: Records, row: int) -> str:
     return f"{records.topic}:{records.partition}:{records.offsets[row]}"
 
 
-def dead_letters(records: Records, rejections: Mapping[int, Rejection]) -> Messages:
+def dead_letters(records: Records, rejections: Mapping[int, Rejection], payloads: bool) -> Messages:
+    """A reason names fields but never quotes a value, so without `payloads` a letter holds none of the record."""
+    if not payloads:
+        nothing = Blobs.of([None] * len(records))
+        records = replace(records, keys=nothing, values=nothing)
     return Messages.of(
         [(origin(records, row).encode(), _dead_letter(records, row, rejections[row])) for row in sorted(rejections)]
     )

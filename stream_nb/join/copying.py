@@ -67,7 +67,8 @@ class Copying:
         for partition, pairs in shares.items():
             self._writer.send(self._log.topic, partition, Messages.of(pairs))
         if copied.rejections:
-            self._writer.send(self._settings.dead_letters_topic, 0, dead_letters(records, copied.rejections))
+            letters = dead_letters(records, copied.rejections, self._settings.dead_letter_payloads)
+            self._writer.send(self._settings.dead_letters_topic, 0, letters)
         self._progress.count(len(records), copied.rejections.values())
         for what, count in copied.left_out.items():
             self._progress.note(count, what)
@@ -102,4 +103,5 @@ class Copying:
         self._newest_ms = max([self._newest_ms, *times_ms])
         if self._side == "labels":
             return copy_labels(records, times_ms, self._capacity)
-        return copy_events(self._decoder, records, times_ms, self._capacity)
+        ignoring = "ignore" in self._settings.model.features.values()
+        return copy_events(self._decoder, records, times_ms, self._capacity, ignoring)

@@ -9,9 +9,10 @@ import numpy as np
 
 from stream_nb.codec.authority import Rejection, check, parse
 from stream_nb.codec.decode import Decoder
-from stream_nb.codec.encode import DEAD_LETTER_KEY_BYTES, DEAD_LETTER_VALUE_BYTES, dead_letters
+from stream_nb.codec.encode import DEAD_LETTER_KEY_BYTES, dead_letters
 from stream_nb.events import MAX_NAME_LENGTH, LateLabel
 from stream_nb.join.log import Entry, encode
+from stream_nb.model.values import Features
 from stream_nb.records import Blobs, Records
 
 NO_EVENT = Rejection("no_event", "no event with this id came within the wait")
@@ -51,15 +52,17 @@ _read_event = msgspec.json.Decoder(_Event).decode
 _read_label = msgspec.msgpack.Decoder(_Label).decode
 
 
-def copy_events(decoder: Decoder, records: Records, times_ms: list[int], capacity: int) -> Copied:
+def copy_events(decoder: Decoder, records: Records, times_ms: list[int], capacity: int, ignoring: bool) -> Copied:
     """Makes no dead letters: each unlabelled record has one prediction or dead letter, and that is the scorer's."""
     decoded, values, copied = decoder.decode(records.values), records.values.tolist(), Copied()
     copied.left_out["events cannot be joined: they are not valid"] = len(decoded.rejections)
-    for row, id in zip(decoded.rows.tolist(), decoded.fields["id"], strict=True):
+    # Features are copied as they were written, unless some must not be.
+    kept = decoded.features.to_dicts() if ignoring else [None] * len(decoded.rows)
+    for row, id, features in zip(decoded.rows.tolist(), decoded.fields["id"], kept, strict=True):
         if id is None:
             copied.left_out['events cannot be joined: they have no "id"'] += 1
             continue
-        key, body = str(id).encode(), _trim(values[row] or b"", times_ms[row])
+        key, body = str(id).encode(), _trim(values[row] or b"", times_ms[row], features)
         if len(key) + len(body) + _LABEL_ROOM > capacity:
             copied.left_out["events cannot be joined: they leave no room for a label"] += 1
         else:
@@ -75,8 +78,8 @@ def copy_labels(records: Records, times_ms: list[int], capacity: int) -> Copied:
         if isinstance(verdict, Rejection):
             copied.rejections[row] = verdict
             continue
-        # One byte more than a dead letter shows, so that it knows when it is truncated.
-        key, value = key and key[: DEAD_LETTER_KEY_BYTES + 1], (value or b"")[: DEAD_LETTER_VALUE_BYTES + 1]
+        # One byte more of the key than a dead letter shows, so that it knows when it is truncated.
+        key, value = key and key[: DEAD_LETTER_KEY_BYTES + 1], _json({"id": verdict.id, "label": verdict.label})
         body = encode(_Label(verdict.label, records.topic, records.partition, offset, key, value))
         id, entry = str(verdict.id).encode(), encode(Entry(True, times_ms[row], body))
         if len(id) + len(entry) > capacity:
@@ -94,22 +97,25 @@ def labelled(event: bytes, label: str) -> bytes:
     return b'%s,"label":%s}' % (event[:-1], _json(label))
 
 
-def unmatched(body: bytes) -> tuple[bytes | None, bytes | None]:
+def unmatched(body: bytes, payloads: bool) -> tuple[bytes | None, bytes | None]:
     """A label's dead letter, which names the record that the user sent."""
     label = _read_label(body)
     keys, values, offsets = Blobs.of([label.key]), Blobs.of([label.value]), np.array([label.offset])
     records = Records(label.topic, label.partition, offsets, np.zeros(1, np.int64), keys, values, label.offset + 1)
-    letter = dead_letters(records, {0: NO_EVENT})
+    letter = dead_letters(records, {0: NO_EVENT}, payloads)
     return letter.keys.item(0), letter.values.item(0)
 
 
-def _trim(value: bytes, time_ms: int) -> bytes:
+def _trim(value: bytes, time_ms: int, features: Features | None) -> bytes:
     try:
         event = _read_event(value)
     except msgspec.DecodeError:  # NaN, which the contracts allow
         given = json.loads(value, parse_int=lambda digits: int(digits) if len(digits) < 400 else float(digits))
         kept = {name: given[name] for name in _Event.__struct_fields__ if given.get(name) is not None}
+        kept |= {} if features is None else {"features": features}
         return json.dumps({"timestamp": time_ms} | kept, separators=(",", ":"), ensure_ascii=False).encode()
+    if features is not None:
+        event.features = msgspec.Raw(_json(features))
     if event.timestamp is None:
         event.timestamp = time_ms
     return _json(event)

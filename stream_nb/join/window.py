@@ -109,7 +109,8 @@ class Window:
                 return
             labels = [] if row.is_label else self.store.labels(row, self._wait_ms)
             if row.is_label:
-                step.dead_letters.append(letter := entries.unmatched(self.store.body(row.offset)))
+                letter = entries.unmatched(self.store.body(row.offset), self._settings.dead_letter_payloads)
+                step.dead_letters.append(letter)
                 step.size += len(letter[1] or b"")
             elif not row.released:
                 self._write(step, row, self._choose(labels) if labels else self._settings.default_label)

@@ -1,7 +1,6 @@
 """Making a batch agree with the kinds that its features were declared to have."""
 
 import re
-import reprlib
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from stream_nb.model.batch import Batch
 from stream_nb.model.settings import NUMERIC_KINDS, TEXT_KINDS
-from stream_nb.model.values import Value, check_value
+from stream_nb.model.values import Features, Value, check_value
 
 _NUMERAL = re.compile(r"\s*([+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan|)\s*", re.ASCII | re.IGNORECASE)
 
@@ -31,7 +30,32 @@ def as_kind(value: Value, kind: str) -> Value:
         return f"{value + 0.0:.0f}" if value.is_integer() else repr(value)
     elif kind in TEXT_KINDS or not isinstance(value, list):
         return value
-    raise ValueError(f"it is declared {kind}, which {reprlib.repr(value)} cannot be")
+    raise ValueError(f"it is declared {kind}, which this value cannot be")
+
+
+def is_ignored(name: str, kinds: Mapping[str, str]) -> bool:
+    """So is all that is nested in an ignored feature.
+
+    >>> is_ignored("user.mail", {"user": "ignore"}), is_ignored("username", {"user": "ignore"})
+    (True, False)
+    """
+    while kinds.get(name) != "ignore":
+        name, dot, _ = name.rpartition(".")
+        if not dot:
+            return False
+    return True
+
+
+def conform_one(features: Features, kinds: Mapping[str, str]) -> Features:
+    """Raises ValueError, naming the feature."""
+    conformed = {}
+    for name, value in features.items():
+        try:
+            if not is_ignored(name, kinds):
+                conformed[name] = as_kind(value, kinds[name]) if name in kinds else value
+        except ValueError as error:
+            raise ValueError(f"feature {name!r}: {error}") from None
+    return conformed
 
 
 def conform(batch: Batch, kinds: Mapping[str, str]) -> tuple[Batch, dict[int, str]]:
@@ -39,7 +63,7 @@ def conform(batch: Batch, kinds: Mapping[str, str]) -> tuple[Batch, dict[int, st
     errors: dict[int, str] = {}
     if not kinds:
         return batch, errors
-    batch = batch.without({name for name in batch.names if kinds.get(name) == "ignore"})
+    batch = batch.without({name for name in batch.names if is_ignored(name, kinds)})
     if batch.symbols is not None:
         batch = _conform_symbols(batch, kinds, errors)
     coded = {name for name in batch.numbers.names if kinds.get(name, "gaussian") not in NUMERIC_KINDS}

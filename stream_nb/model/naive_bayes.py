@@ -14,7 +14,7 @@ from stream_nb.model import frames
 from stream_nb.model.adaptive import classifier_of
 from stream_nb.model.batch import Batch
 from stream_nb.model.classifier import NO_LABEL, Assessment, Classifier
-from stream_nb.model.kinds import as_kind, conform
+from stream_nb.model.kinds import conform, conform_one
 from stream_nb.model.settings import ModelSettings
 from stream_nb.model.state import State
 from stream_nb.model.statistics import Statistics
@@ -183,12 +183,7 @@ class NaiveBayes:
 
     def _checked(self, x: Mapping[Any, Any]) -> Features:
         features, kinds = check_features(x), self.settings.features
-        for name in kinds.keys() & features.keys() if kinds else ():
-            try:
-                features[name] = as_kind(features[name], kinds[name])
-            except ValueError as error:
-                raise ValueError(f"feature {name!r}: {error}") from None
-        return features
+        return conform_one(features, kinds) if kinds else features
 
     def _batch(self, table: Any) -> Batch:
         batch, errors = conform(frames.to_batch(table, self.statistics.features), self.settings.features)

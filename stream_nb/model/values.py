@@ -1,7 +1,6 @@
 """What a label, a weight and a feature's value may be. The Python API and the event contracts share these rules."""
 
 import math
-import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from numbers import Integral, Real
@@ -36,7 +35,7 @@ def check_value(value: object) -> Value:
     if isinstance(value, list | tuple) and all(isinstance(token, str) for token in value):
         return list(value)
     if not isinstance(value, Real):
-        raise ValueError(f"{reprlib.repr(value)} is not a number, a string, a boolean or a list of strings")
+        raise ValueError(f"a {type(value).__name__} is not a number, a string, a boolean or a list of strings")
     if value != value:
         return None
     if not -MAX_MAGNITUDE <= value <= MAX_MAGNITUDE:  # type: ignore[operator]
@@ -87,12 +86,12 @@ def check_label(label: object) -> Label:
         return label
     if isinstance(label, int | float) and abs(label) < 2**63 and label == math.floor(label):
         return label
-    raise ValueError(f"a label must be a string, a whole number or a boolean, not {reprlib.repr(label)}")
+    raise ValueError("a label must be a string, a whole number or a boolean")
 
 
 def check_weight(weight: object) -> float:
     if isinstance(weight, bool) or not isinstance(weight, float | Integral | Real) or not 0 <= weight <= MAX_MAGNITUDE:  # type: ignore[operator]
-        raise ValueError(f"a weight must be a number from 0 to {MAX_MAGNITUDE:g}, not {reprlib.repr(weight)}")
+        raise ValueError(f"a weight must be a number from 0 to {MAX_MAGNITUDE:g}")
     return float(weight)
 
 

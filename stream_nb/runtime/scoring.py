@@ -69,7 +69,8 @@ class Scoring:
         predictions, rejections = self._scorer.score(model, records)
         self._writer.send(self._settings.predictions_topic, records.partition, predictions)
         if rejections:
-            self._writer.send(self._settings.dead_letters_topic, records.partition, dead_letters(records, rejections))
+            letters = dead_letters(records, rejections, self._settings.dead_letter_payloads)
+            self._writer.send(self._settings.dead_letters_topic, records.partition, letters)
         self._uncommitted[records.partition] = records.next_offset
         self._progress.count(len(records), rejections.values())
         if len(model.model.classifier.labels) == 1:

@@ -14,7 +14,7 @@ from stream_nb.codec import mapping as places
 from stream_nb.codec.authority import judge
 from stream_nb.events import LabelledEvent
 from stream_nb.fields import Fields
-from stream_nb.model.kinds import as_kind
+from stream_nb.model.kinds import conform_one
 from stream_nb.model.settings import ModelSettings
 from stream_nb.model.values import Features, Symbol
 from stream_nb.settings import Skipped
@@ -102,10 +102,9 @@ class _Admission:
 
     def _read(self, features: Features) -> Features | None:
         try:
-            declared = {name: as_kind(features[name], self._kinds[name]) for name in features if name in self._kinds}
+            return {name: value for name, value in conform_one(features, self._kinds).items() if value is not None}
         except ValueError:
             return None
-        return {name: value for name, value in (features | declared).items() if value is not None}
 
 
 def gaps(transport: Transport, topic: str, shards: Mapping[int, Shard]) -> list[str]:

@@ -28,7 +28,8 @@ if __name__ == "__main__":
             FAULTS[name](rig)
             if rig.random.random() < 0.5:  # otherwise the next one strikes during the recovery
                 rig.recover()
-                rig.recover_joiners()
+                if options.joiners:
+                    rig.recover_joiners()
             print(f"{time.strftime('%X')} {number:3} {name} ({time.monotonic() - started:.0f} s)", flush=True)
         rig.finish()
         print(promises.check(rig))

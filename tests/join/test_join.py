@@ -114,7 +114,7 @@ def test_a_label_beyond_the_wait_is_a_dead_letter_and_its_event_is_counted(rig, 
     assert rig.drain() == [("in time", "x")]
     [letter] = rig.read("dead-letters")
     assert [letter[name] for name in ("topic", "partition", "offset", "cause", "key", "value")] == [
-        *("stream-nb.labels", 1, 0, "no_event", "k", '{"id": "late", "label": "x"}')
+        *("stream-nb.labels", 1, 0, "no_event", "k", '{"id":"late","label":"x"}')
     ]
     assert "1 events expired without a label" in caplog.text
 
