@@ -1,4 +1,4 @@
-"""When the stream changed, by river's ADWIN on the graded timeline, and which features moved. Learners need none of it."""
+"""When the stream changed, by river's ADWIN on the graded timeline, and which features moved."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -76,29 +76,39 @@ def _watch(label: str | None, points: list[Point], partitions: Ints, counts: lis
     if not totals.any():
         return
     # A partition may hold one class alone. Its own level is taken out, or their taking turns would look like drift.
+    rates = hits / np.maximum(totals, 1)
     levels = np.bincount(partitions, hits) / np.maximum(np.bincount(partitions, totals), 1)
-    rates = np.clip(hits / np.maximum(totals, 1) - levels[partitions] + hits.sum() / totals.sum(), 0, 1)
+    centred = np.clip(rates - levels[partitions] + hits.sum() / totals.sum(), 0, 1)
     owners = np.arange(len(points)).repeat(np.minimum(totals, _MOST_VALUES // len(points) + 1).astype(np.int64))
-    values = np.diff(np.floor(rates[owners].cumsum() + 0.5), prepend=0)  # 0 or 1, evenly spread
-    bounds = [0, *_changes(values), len(values)]
-    means = [float(rates[owners[start:stop]].mean()) for start, stop in pairwise(bounds)]
-    for at, (before, after) in zip(bounds[1:-1], pairwise(means), strict=True):
-        first = int(owners[min(at + 4, len(owners) - 1)])  # a cut can fall a few values short of its point
-        lasting = abs(means[-1] - before) > abs(after - before) / 2 and (means[-1] > before) == (after > before)
-        yield Alarm(
-            _time(points[first].time_ms), _time(points[max(first - 1, 0)].time_ms), label, before, after, lasting
-        )
+    stretches = np.split(owners, list(_changes(centred[owners])))
+    for earlier, later in pairwise(stretches):
+        before, after = _compare(rates, partitions, earlier, later)
+        mean = (before + after) / 2
+        if (after - before) ** 2 <= 16 * mean * (1 - mean) * (1 / len(earlier) + 1 / len(later)):
+            continue  # within four standard errors: it was the mix of partitions that changed
+        then, now = _compare(rates, partitions, earlier, stretches[-1])
+        lasting = (now - then) * (after - before) > (after - before) ** 2 / 2
+        yield Alarm(_time(points[later[0]].time_ms), _time(points[earlier[-1]].time_ms), label, before, after, lasting)
 
 
-def _changes(values: Floats) -> Iterator[int]:
+def _changes(rates: Floats) -> Iterator[int]:
     """ADWIN says that there was a change. It lay where the running sum strays furthest from the mean's."""
     detector, start = ADWIN(), 0
+    values = np.diff(np.floor(rates.cumsum() + 0.5), prepend=0)  # 0 or 1, evenly spread
     for stop, value in enumerate(values.tolist(), 1):
         detector.update(value)
         if detector.drift_detected:
-            window = values[start:stop]
+            window = rates[start:stop]
             start += int(np.abs((window - window.mean()).cumsum()[:-1]).argmax()) + 1
             yield start
+
+
+def _compare(rates: Floats, partitions: Ints, *stretches: Ints) -> list[float]:
+    """The mean rate of each stretch of points, over the same mix of partitions."""
+    sizes = np.array([np.bincount(partitions[each], minlength=partitions.max() + 1) for each in stretches])
+    shares = sizes.sum(axis=0) * sizes.all(axis=0)
+    weights = shares / max(shares.sum(), 1) / np.maximum(sizes, 1)
+    return [float(rates[each] @ weight[partitions[each]]) for each, weight in zip(stretches, weights, strict=True)]
 
 
 def _time(ms: int) -> datetime:

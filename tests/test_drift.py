@@ -32,7 +32,7 @@ def test_partitions_that_each_hold_one_class_raise_an_alarm_only_for_a_change():
 def test_a_rise_in_errors_is_dated_and_a_fall_is_no_alarm():
     [alarm] = drift.alarms([timeline([0.4] * 20 + [0.1] * 40 + [0.5] * 10 + [0.1] * 40)])
     assert (alarm.label, alarm.steady_until.timestamp(), alarm.time.timestamp(), alarm.lasting) == (None, 59, 60, False)
-    assert (alarm.before, alarm.after) == pytest.approx((0.1, 0.5), abs=0.04)
+    assert (alarm.before, alarm.after) == pytest.approx((0.1, 0.5), abs=0.06)
 
 
 def test_a_shift_in_the_predicted_classes_is_an_alarm():

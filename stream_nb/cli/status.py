@@ -20,10 +20,11 @@ def show(settings: Settings, as_json: bool = False) -> None:
         print_json(found)
         return
     saved = "nothing saved yet" if found.model_age_s is None else f"saved {duration(found.model_age_s)} ago"
-    pin = "" if found.pinned is None else f"; scorers are pinned to checkpoint {found.pinned}"
+    if found.pinned is not None:
+        print(f"Scorers are pinned to checkpoint {found.pinned}, until `stream-nb model unpin`.\n")
     inputs = [found.learners, found.scorers]
     print_table(
-        f"Model {found.name}, version {found.model_version:,}, {saved}{pin}",
+        f"Model {found.name}, version {found.model_version:,}, {saved}",
         ["topic", "lag", "arriving/s", "processed/s", "retention headroom"],
         [(i.topic, i.lag, round(i.arriving_per_s), round(i.processed_per_s), duration(i.headroom_s)) for i in inputs],
     )

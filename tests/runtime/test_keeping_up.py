@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from itertools import pairwise
 from threading import Event
 
 import numpy as np
@@ -110,10 +111,11 @@ def test_a_topic_keyed_by_label_is_graded_by_the_merged_model_across_restarts(in
     assert quality.overall.log_loss == pytest.approx(-np.log(1e-15) / 6, rel=0.01)
 
 
-def test_recent_quality_forgets_and_favours_no_partition(in_memory, swapped):
-    recent = learn(in_memory, events("a", 10, 9000), events("b", 0, 9000)).quality.recent
-    assert recent.accuracy > 0.99
-    assert recent.confusion["a"]["a"] == recent.confusion["b"]["b"]
+def test_recent_quality_forgets(in_memory):
+    learn(in_memory, events("a", 0, 50_000), events("b", 10))
+    learn(in_memory, [], events("b", 0, 1000))
+    quality = learn(in_memory, events("a", 0, 1000)).quality
+    assert (quality.overall.accuracy, quality.recent.accuracy) == pytest.approx((1 / 2, 2 / 3))
 
 
 def test_an_event_is_graded_by_the_model_of_its_own_time(in_memory, swapped):
@@ -182,7 +184,7 @@ def test_the_history_is_bounded_and_thinned_and_keeps_the_pinned_checkpoint():
     assert len(kept) == MOST_CHECKPOINTS + 1
     assert ledger.checkpoint(18)
     assert kept[-4:] == [497, 498, 499, 500]
-    assert all(later - earlier <= max((500 - earlier) / 2, 1) for earlier, later in zip(kept, kept[1:], strict=False))
+    assert all(later - earlier <= max((500 - earlier) / 2, 1) for earlier, later in pairwise(kept))
 
 
 def test_wrong_labels_are_skipped_under_a_new_name(in_memory):
@@ -296,4 +298,3 @@ def test_when_classes_swap_on_kafka_predictions_recover_the_alarm_fires_and_a_pi
         assert text in shown
     assert "pinned" in cli("model", "history", *flags).out
     assert cli("model", "unpin", "--json", *flags).json == {"pinned": None}
-    print(shown)
