@@ -40,6 +40,8 @@ class Client:
 
     def __init__(self, settings: Settings | None = None, *, connect: Connect | None = None, **given: Any) -> None:
         """Keywords are settings, or `config` for a file. They combine with the environment as flags do."""
+        if not isinstance(settings, Settings | None):
+            raise TypeError('name the settings, as in Client(bootstrap_servers="localhost:9092")')
         if settings and given:
             raise TypeError("give either a Settings or keywords, not both")
         self.settings = settings or Settings.load(**given)

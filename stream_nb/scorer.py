@@ -31,8 +31,10 @@ class Published:
     def __init__(self, shards: Mapping[int, Shard], settings: ModelSettings) -> None:
         self.shards = shards
         self.version = sum(shard.next_offset for shard in shards.values())
-        settings = next((settings.with_shape(shard.shape) for shard in shards.values()), settings)
-        self.places = Fields(**next((shard.shape.get("fields", {}) for shard in shards.values()), {}))
+        shaping = max(shards.values(), key=lambda shard: bool(shard.statistics.classes), default=None)
+        self.shape = shaping.shape if shaping else {}  # an empty shard's may be out of date
+        self.places = Fields(**self.shape.get("fields", {}))
+        settings = settings.with_shape(self.shape) if shaping else settings
         self.model = NaiveBayes.of(State.merged([shards[p].state for p in sorted(shards)], settings), settings)
 
     @cached_property
@@ -45,7 +47,7 @@ class Published:
 
     def as_checkpoint(self) -> Shard:
         some, quality = next(iter(self.shards.values())), msgspec.structs.replace(self.quality, timeline=[])
-        return Shard(WHOLE, some.topic_id, some.shape, 0, self.version, state=self.model.state, quality=quality)
+        return Shard(WHOLE, some.topic_id, self.shape, 0, self.version, state=self.model.state, quality=quality)
 
     def predict(self, ids: Sequence[object], batch: Batch, explain: bool) -> Blobs:
         """Predictions as JSON."""

@@ -240,6 +240,8 @@ def _explain(error: ValidationError) -> str:
             "model": [field.name for field in fields(ModelSettings)],
             "fields": Fields.model_fields,
         }
+        if table := next((name for name, known in tables.items() if place in known), None):
+            return f"the setting {place} belongs under [{table}]"
         known = tables.get(place.rpartition(".")[0], Settings.model_fields)
         return f"there is no setting {place}: the settings are {', '.join(known)}"
     return f"bad setting{' ' if place else ''}{place}: {first['msg'].removeprefix('Value error, ')}"

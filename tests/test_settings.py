@@ -29,6 +29,7 @@ def test_a_file_saved_by_notepad(tmp_path):
         ('[model]\nprior = "uniform"', "no setting model.prior"),
         ('[model]\npriors = "flat"', "model.priors"),
         ("[model.priors]\na = 0.8\nb = 0.8", "priors add up to 1.6"),
+        ("adaptive = true", r"belongs under \[model\]"),
         ("model = 3", "model"),
         ('name = "a b"', "name"),
         ("partitions = 0", "partitions"),

@@ -1,7 +1,6 @@
 """The copier's role: one input's records go to the partition of their id, in transactions."""
 
 import logging
-import time
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable
@@ -17,49 +16,41 @@ from stream_nb.join.log import Log, Mark, Side, copier_group, encode, inputs
 from stream_nb.records import Messages, Records
 from stream_nb.runtime import topics
 from stream_nb.runtime.progress import Progress
+from stream_nb.runtime.transactional import Transactional
 from stream_nb.settings import Settings
 from stream_nb.transport import Member, Offsets, Transport
 
-LONGEST_TRANSACTION_S = 0.25
 _PIECE = 10_000
 
 log = logging.getLogger(__name__)
 
 
-class Copying:
+class Copying(Transactional):
     rest_s = 0.1
 
     def __init__(self, side: Side, transport: Transport, settings: Settings, progress: Progress) -> None:
-        self.topic, self.group = inputs(settings)[side], copier_group(settings, side)
-        self._side, self._transport, self._settings, self._progress = side, transport, settings, progress
-        self._log = Log(transport, settings)
+        super().__init__(inputs(settings)[side], copier_group(settings, side), transport, settings, progress)
+        self._side, self._log = side, Log(transport, settings)
         topics.check_input(transport, self.topic)
         self._topic_ids = {self.topic: transport.describe(self.topic).id}
-        self._writer = transport.writer(f"{self.group}.{settings.instance_id or progress.id}")
         self._capacity = min(MAX_RECORD_BYTES, *map(self._writer.capacity, (self._log.topic, settings.labelled_topic)))
         self._decoder = Decoder(labelled=False, fields=["id"], settings=settings.model)
-        self._uncommitted: Offsets = {}
-        self._began, self._newest_ms = 0.0, 0
+        self._newest_ms = 0
 
     def ready(self) -> bool:
         return True
 
     def assign(self, partitions: list[int], committed: Offsets) -> Offsets:
-        spans = self._transport.spans(self.topic)
-        way_out = f"to go on without them, reset the offsets of the group {self.group} to the earliest"
-        for partition, offset in committed.items():
-            topics.check_position(self.topic, partition, offset, spans[partition], way_out)
+        positions = super().assign(partitions, committed)
         if committed and not any(span.end for span in self._transport.spans(self._log.topic).values()):
             log.warning("%s is new: the %s that were waiting before are lost", self._log.topic, self._side)
-        return {partition: committed.get(partition, spans[partition].start) for partition in partitions}
+        return positions
 
     def pieces(self, records: Records) -> Iterable[Records]:
         return (records.between(first, first + _PIECE) for first in range(0, max(len(records), 1), _PIECE))
 
     def process(self, records: Records) -> None:
-        if not self._uncommitted:
-            self._began = time.monotonic()
-        self._uncommitted[records.partition] = records.next_offset
+        self._include(records)
         copied = self._copy(records)
         shares: dict[int, list[tuple[bytes | None, bytes | None]]] = defaultdict(list)
         for pair in copied.pairs:
@@ -73,25 +64,16 @@ class Copying:
         for what, count in copied.left_out.items():
             self._progress.note(count, what)
 
-    def save_in_s(self, behind: bool) -> float | None:
-        if not self._uncommitted:
-            return None
-        return self._began + LONGEST_TRANSACTION_S - time.monotonic() if behind else 0.0
-
     def save(self, member: Member) -> None:
         if self._uncommitted:
             mark = Messages.of([(None, encode(Mark(self._side, self._newest_ms, wall_ms())))])
             for partition in range(self._log.partitions):
                 self._writer.send(self._log.topic, partition, mark)
-            self._writer.commit(member, self._uncommitted)
-            self._uncommitted = {}
+        super().save(member)
 
     def check(self) -> None:
         topics.check_unchanged(self._transport, self._topic_ids)
         self._log.check()
-
-    def finish(self) -> None:
-        pass
 
     def close(self) -> None:
         pass

@@ -44,7 +44,7 @@ def _judge(count: float, words: float, distinct: float) -> str:
     if not count:
         return "text"  # it has only had lists of tokens
     mostly_unique = distinct > count / 2
-    if words >= 4 * count and ((mostly_unique and distinct >= 10) or distinct > 1000):
+    if words >= 4 * count and ((mostly_unique and distinct >= 10) or distinct >= 100):
         return "text"
     if words >= 1.5 * count and mostly_unique and distinct >= 100:
         return "text"

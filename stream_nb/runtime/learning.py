@@ -1,5 +1,6 @@
 """The learner's role: restore shards, learn, and save them as snapshots. It needs no transactions."""
 
+import logging
 import secrets
 import time
 from threading import Event
@@ -23,6 +24,8 @@ SHORTEST_INTERVAL_S, LONGEST_INTERVAL_S = 0.4, 60.0
 SNAPSHOT_BYTES_PER_S = 1 << 20  # a growing model is saved less often, to stay within this
 
 _RELEARN = "learn what the topic holds under a new --name, with --labelled-topic"
+
+log = logging.getLogger(__name__)
 
 
 class Learning:
@@ -56,6 +59,10 @@ class Learning:
         self._shards = {p: restored.get(p) or self._start(p, spans[p].start, committed.get(p, 0)) for p in partitions}
         for p, shard in self._shards.items():
             topics.check_position(self.topic, p, shard.next_offset, spans[p], _RELEARN)
+            if shard.shape != self._settings.shape():  # it has learned nothing, as when `fields` were wrong
+                if shard.first_offset < shard.next_offset:
+                    log.warning("partition %s has new settings: `stream-nb resend` brings back its dead letters", p)
+                shard.shape, shard.first_offset = self._settings.shape(), shard.next_offset
         self._saved = {p: restored[p].next_offset for p in partitions if p in restored}
         self._committed, self._save_at = committed, 0.0
         return self._positions()
@@ -164,7 +171,7 @@ class Learning:
                 f"name the right one, or {_RELEARN}"
             )
         now = self._settings.shape()
-        for name in sorted(shard.shape.keys() | now.keys()):
+        for name in sorted(shard.shape.keys() | now.keys()) if shard.statistics.classes else ():
             if shard.shape.get(name) != now.get(name):
                 raise Refusal(
                     f"the model was learned with {name} = {shard.shape.get(name)!r}, which is now {now.get(name)!r}: "

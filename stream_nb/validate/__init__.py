@@ -29,5 +29,5 @@ def validate(
         obstacles = gaps(transport, topic, published.shards)
     report.checks += [Check("history", topic, "not compared", text) for text in obstacles]
     if not obstacles:
-        compare(model, replay(transport, topic, published.shards, model.settings, on_progress), report)
+        compare(model, replay(transport, topic, published.shards, model.settings, published.shape, on_progress), report)
     return report

@@ -126,13 +126,16 @@ def replay(
     topic: str,
     shards: Mapping[int, Shard],
     settings: ModelSettings,
+    shape: Mapping[str, Any],
     on_progress: Callable[[int, int], None],
 ) -> History:
+    # Shards that were read under other settings, and learned nothing, have no history to compare.
+    shards = {p: shard for p, shard in shards.items() if shard.shape == shape}
     history = History(settings)
     admissions = {p: _Admission(shard.limits, settings.features) for p, shard in shards.items()}
     spans = {p: Span(shard.first_offset, shard.next_offset) for p, shard in shards.items()}
-    skipped = {Skipped(**each) for shard in shards.values() for each in shard.shape.get("skip", ())}
-    mapping = places.Mapping(Fields(**next((s.shape.get("fields", {}) for s in shards.values()), {})), labelled=True)
+    skipped = {Skipped(**each) for each in shape.get("skip", ())}
+    mapping = places.Mapping(Fields(**shape.get("fields", {})), labelled=True)
     done, total = 0, sum(end - start for start, end in spans.values())
     for records in read_spans(transport, topic, spans):
         columns = records.offsets.tolist(), records.timestamps_ms.tolist(), records.values.tolist()

@@ -7,9 +7,14 @@ from hypothesis import strategies as st
 from stream_nb.codec.authority import Rejection, judge
 from stream_nb.codec.decode import Decoder
 from stream_nb.codec.mapping import Mapping
+from stream_nb.demo import send
+from stream_nb.errors import Refusal
 from stream_nb.fields import Fields
 from stream_nb.model.settings import ModelSettings
 from stream_nb.records import Blobs
+from stream_nb.service import Service
+from stream_nb.settings import Settings
+from stream_nb.validate import validate
 
 ROW = {
     "key": 7,
@@ -119,3 +124,16 @@ def test_a_shape_reads_whatever_it_accepts_as_the_authority_does(case, labelled,
     assert decoded.features.to_dicts() == [
         {k: v for k, v in e.features.items() if v is not None} for e in events.values()
     ]
+
+
+def test_the_advice_can_be_followed_under_the_same_name(in_memory):
+    rows = [{"id": str(i), "x": i, "label": "ab"[i % 2]} for i in range(20)]
+    mended = Service(Settings(fields=Fields(features=".")), in_memory.connect)
+    for service in (in_memory, mended):
+        send(service, service.settings.labelled_topic, rows[:1] if service is mended else rows)
+        service.learn(drain=True)
+    published = in_memory.published()
+    assert (published.model.summary()["classes"], published.places) == ({"a": 1}, mended.settings.fields)
+    assert validate(in_memory.connect(), in_memory.settings).outcome == "passed"
+    with pytest.raises(Refusal, match="learned with fields"):
+        in_memory.learn(drain=True)
