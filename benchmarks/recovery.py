@@ -44,7 +44,7 @@ if __name__ == "__main__":
             for role in OUTPUTS:
                 rig.add_member(role, instance_id)
             for role in OUTPUTS:
-                pauses = [rig.recover() or pause_s(rig, role) for _ in range(4)]
+                pauses = [rig.recover() or pause_s(rig, role) for _ in range(3)]
                 print(
                     role,
                     "with --instance-id" if instance_id else "by default",
