@@ -1,5 +1,6 @@
 """The things that go wrong."""
 
+import re
 import signal
 import time
 import uuid
@@ -72,7 +73,13 @@ def kill_a_leader(rig):
 
 def restart_after_compaction(rig):
     topic = f"{NAME}.model"
-    newest = max(record.offset() for record in rig.wait(lambda: rig.peer.read(topic)) if record.value())
+    # Of a learner's own snapshots: checkpoints and planted ones may stay for long.
+    written = [
+        r
+        for r in rig.wait(lambda: rig.peer.read(topic))
+        if r.value() and re.match(rb"snapshot/\d+/\d+/\w{12}/", r.key())
+    ]
+    newest = written[-1].offset()
     rig.wait(lambda: all(record.offset() != newest for record in rig.peer.read(topic)))
     for role in TOPICS:
         end(rig, role, signal.SIGTERM, delicately=False)
