@@ -122,7 +122,7 @@ def test_requests_that_share_a_batch_get_their_own_answers(api, taught):
         (b'["\xff", NaN]', 400, "UTF-8"),
         (b"[" * 100_000, 422, "deep"),
         (b'{"f0": 1}', 422, '"features"'),
-        (b'{"features": {"f0": {}}}', 422, "features.f0"),
+        (b'{"features": {"f0": {"a": 1e101}}}', 422, "features.f0"),
         (b'{"features": {"f1": "red"}}', 422, "'f1'"),
         (b'[{"features": {}}, {"features": {}, "id": []}, 3]', 422, "event 1: id"),
         (json.dumps([EVENT] * (MAX_EVENTS + 1)).encode(), 413, "10,000"),
