@@ -11,7 +11,7 @@ from stream_nb.runtime.follower import Follower
 from stream_nb.scorer import Published
 from stream_nb.shard import Shard
 
-GRADED_PER_S, GRADED_AT_ONCE = 20_000, 100_000  # past these, some batches go ungraded, so that learning keeps up
+GRADED_PER_S, GRADED_AT_ONCE = 5_000, 20_000  # past these, some batches go ungraded, so that learning keeps up
 SETTLED_EVENTS = 200
 _MOST_POSTERIORS = 1 << 18
 
