@@ -1,6 +1,6 @@
 """How much an open dashboard slows a learner and a scorer that work through a backlog.
 
-    python -m benchmarks.dashboard 127.0.0.1:9092 TOPIC
+    python -m benchmarks.dashboard 127.0.0.1:9092 TOPIC [ROUNDS]
 
 TOPIC holds a million or more labelled events. The server runs in both cases; the page's requests are made here, as
 often as it makes them at the most, because a browser would run on another machine.
@@ -40,7 +40,10 @@ def seconds(brokers, topic, watched):
 
 
 if __name__ == "__main__":
-    runs = [(seconds(*sys.argv[1:], False), seconds(*sys.argv[1:], True)) for _ in range(3)]
+    runs = [
+        (seconds(*sys.argv[1:3], False), seconds(*sys.argv[1:3], True))
+        for _ in range(int(sys.argv[3]) if sys.argv[3:] else 3)
+    ]
     for role in ("learn", "score"):
         ratios = [watched[role] / alone[role] - 1 for alone, watched in runs]
         print(f"{role}: {statistics.median(ratios):+.1%} (runs: {', '.join(f'{ratio:+.1%}' for ratio in ratios)})")

@@ -21,6 +21,7 @@ from stream_nb.shard import Shard
 from stream_nb.transport import Member, Offsets, Transport
 
 SHORTEST_INTERVAL_S, LONGEST_INTERVAL_S = 0.4, 60.0
+BACKLOG_DELAY_S = 1.5  # while catching up, speed matters more than a fresh model
 SNAPSHOT_BYTES_PER_S = 1 << 20  # a growing model is saved less often, to stay within this
 
 _RELEARN = "learn what the topic holds under a new --name, with --labelled-topic"
@@ -82,7 +83,9 @@ class Learning:
         self._progress.note(shard.left_out - left_out, "values were not learned: their features came past max_features")
 
     def save_in_s(self, behind: bool) -> float | None:
-        return None if self._saved == self._committed == self._positions() else self._save_at - time.monotonic()
+        if self._saved == self._committed == self._positions():
+            return None
+        return self._save_at + (BACKLOG_DELAY_S if behind else 0) - time.monotonic()
 
     def save(self, member: Member) -> None:
         changed = [shard for p, shard in self._shards.items() if self._saved.get(p) != shard.next_offset]
