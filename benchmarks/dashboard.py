@@ -1,49 +1,61 @@
 """How much an open dashboard slows a learner and a scorer that work through a backlog.
 
-    python -m benchmarks.dashboard 127.0.0.1:9092 TOPIC [ROUNDS]
-
-TOPIC holds a million or more labelled events. The server runs in both cases; the page's requests are made here, as
-often as it makes them at the most, because a browser would run on another machine.
+The page asks at most every 3 s, and its requests are made here, because a browser would run on another machine. Each
+such period is cut in two: the half with the requests is compared with the quiet half, which cancels the machine's own
+changes of speed.
 """
 
 import re
 import statistics
-import sys
-import tempfile
 import time
-import uuid
 from contextlib import suppress
-from pathlib import Path
 from urllib.request import urlopen
 
+from benchmarks.bench import Figure
+from benchmarks.streams import Stream
 from stream_nb.broker import free_port
-from tests.support.commands import Processes
+
+PERIOD_S, EVENTS = 3.0, 8_000_000
+PATHS = ("status", "dashboard/model", "dashboard/feature?name=f0")
 
 
-def seconds(brokers, topic, watched):
-    name, port, found = f"watch-{uuid.uuid4().hex[:6]}", free_port(), {}
-    flags = ["-b", brokers, "--name", name, "--labelled-topic", topic, "--unlabelled-topic", topic]
-    with tempfile.TemporaryDirectory() as folder, Processes(Path(folder)) as processes:
-        processes.start("serve", "--port", port, *flags)
-        time.sleep(4)
-        for role in ("learn", "score"):
-            worker, asked = processes.start(role, "--drain", *flags), time.monotonic() - 2
-            while worker.poll() is None:
-                if watched and time.monotonic() - asked > 3:
-                    asked = time.monotonic()
-                    for path in ("status", "dashboard/model", "dashboard/feature?name=f0"):
-                        with suppress(OSError):  # there is no model at first
-                            urlopen(f"http://127.0.0.1:{port}/{path}").read()
-                time.sleep(0.05)
-            found[role] = sum(map(float, re.findall(r"records in ([\d.]+) s", worker.log())))
-    return found
+def records_done(port):
+    with urlopen(f"http://127.0.0.1:{port}/metrics") as answer:
+        return sum(map(float, re.findall(rb"^stream_nb_records_total.* (.*)$", answer.read(), re.MULTILINE)))
 
 
-if __name__ == "__main__":
-    runs = [
-        (seconds(*sys.argv[1:3], False), seconds(*sys.argv[1:3], True))
-        for _ in range(int(sys.argv[3]) if sys.argv[3:] else 3)
-    ]
-    for role in ("learn", "score"):
-        ratios = [watched[role] / alone[role] - 1 for alone, watched in runs]
-        print(f"{role}: {statistics.median(ratios):+.1%} (runs: {', '.join(f'{ratio:+.1%}' for ratio in ratios)})")
+def rate(metrics_port, page_port=None):
+    began, before = time.monotonic(), records_done(metrics_port)
+    for path in PATHS if page_port else ():
+        urlopen(f"http://127.0.0.1:{page_port}/{path}").read()
+    time.sleep(max(began + PERIOD_S / 2 - time.monotonic(), 0))
+    return (records_done(metrics_port) - before) / (time.monotonic() - began)
+
+
+def periods(bench, role, flags, page_port):
+    """The rate over each whole period, and over its quiet half."""
+    worker, found = bench.start(role, "--drain", "--metrics-port", port := free_port(), *flags), []
+    while "reading" not in worker.log():
+        time.sleep(0.05)
+    time.sleep(2)  # until there is a model to show
+    with suppress(OSError):  # it has finished
+        while True:
+            busy, quiet = rate(port, page_port), rate(port)
+            found.append(((busy + quiet) / 2, quiet))
+    assert worker.wait() == 0
+    return found[:-1]  # in the last, the backlog may have run out
+
+
+def run(bench):
+    topic, found = bench.fill(Stream(), EVENTS, in_bulk=True), {"learn": [], "score": []}
+    for _ in range(bench.rounds):
+        flags = bench.flags(topic)
+        server = bench.start("serve", "--port", port := free_port(), *flags)
+        while "serving" not in server.log():
+            time.sleep(0.05)
+        for role, rates in found.items():
+            rates += periods(bench, role, flags, port)
+        server.terminate()
+    for role, rates in found.items():
+        watched, alone = map(statistics.fmean, zip(*rates, strict=True))
+        yield Figure(f"{role}, dashboard open ({len(rates)} periods)", watched, "events/s", "closed", alone, goal=0.95)

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from stream_nb import drift
 from stream_nb.hints import Hint, hints
 from stream_nb.runtime.follower import Follower, lost_pin
-from stream_nb.scorer import Published
 from stream_nb.settings import Settings
+from stream_nb.status.cached import Cached
 from stream_nb.status.events import newest_events
 from stream_nb.status.figures import LiveQuality
 from stream_nb.status.inputs import Input, Sample, input_between, retention_warnings, sample
@@ -52,7 +52,7 @@ class Monitor:
 
     def __init__(self, transport: Transport, settings: Settings, follower: Follower) -> None:
         self._transport, self._settings, self._follower = transport, settings, follower
-        self._samples = self._sample()
+        self._samples, self._drift = self._sample(), Cached(self._look_for_drift)
 
     def status(self) -> Status:
         """Rates are since the last call, or since the monitor was made."""
@@ -76,12 +76,11 @@ class Monitor:
                 f"THE MODEL KNOWS ONE CLASS ONLY, {classes[0]!r}, so every event gets that label: "
                 "if only positives are labelled, use `stream-nb join --default-label`"
             )
-        alarms = drift.alarms([shard.quality.timeline for shard in published.shards.values()])
-        current = _current(alarms)
+        alarms, moved_since, moved = self._drift()
         return Status(
             settings.name, published.version, age_s, pinned, left_out, learners, scorers, by_cause(letters),
-            LiveQuality.of(published.quality), alarms, *self._moved(published, current, checkpoints),
-            warnings + [f"drift: {alarm}" for alarm in current],
+            LiveQuality.of(published.quality), alarms, moved_since, moved,
+            warnings + [f"drift: {alarm}" for alarm in _current(alarms)],
         )  # fmt: skip
 
     @property
@@ -92,17 +91,19 @@ class Monitor:
         groups = self._settings.learner_group, self._settings.scorer_group
         return [sample(self._transport, *each) for each in zip(self._topics, groups, strict=True)]
 
-    def _moved(
-        self, published: Published, alarms: list[drift.Alarm], checkpoints: dict[int, int]
-    ) -> tuple[int | None, list[drift.Move]]:
-        if not alarms or (version := alarms[0].last_before(checkpoints)) is None:
-            return None, []
-        if not (then := self._follower.checkpoint(version)):
-            return None, []
-        settings = published.model.settings
-        since_ms = alarms[0].steady_until.timestamp() * 1000
-        events = newest_events(self._transport, self._settings.labelled_topic, published, after_ms=round(since_ms))
-        return version, drift.moved(then.model.statistics, events, settings)
+    def _look_for_drift(self) -> tuple[list[drift.Alarm], int | None, list[drift.Move]]:
+        """The alarms; the last checkpoint before the current ones; and the features that have moved since it."""
+        published = self._follower.published
+        with self._follower.ledger() as ledger:
+            checkpoints = ledger.checkpoints()
+        alarms = drift.alarms([shard.quality.timeline for shard in published.shards.values()])
+        current = _current(alarms)
+        version = current[0].last_before(checkpoints) if current else None
+        if version is None or not (then := self._follower.checkpoint(version)):
+            return alarms, None, []
+        since_ms = round(current[0].steady_until.timestamp() * 1000)
+        events = newest_events(self._transport, self._settings.labelled_topic, published, after_ms=since_ms)
+        return alarms, version, drift.moved(then.model.statistics, events, published.model.settings)
 
 
 def _current(alarms: list[drift.Alarm]) -> list[drift.Alarm]:

@@ -10,9 +10,10 @@ from starlette.concurrency import run_in_threadpool
 from stream_nb.errors import Refusal
 from stream_nb.events import LabelledEvent, LateLabel, Prediction, UnlabelledEvent
 from stream_nb.metrics import CONTENT_TYPE
+from stream_nb.status.cached import Cached
 from stream_nb.web.bodies import read_body
 from stream_nb.web.contract import failures, takes
-from stream_nb.web.live import Cached, Live
+from stream_nb.web.live import FRESH_S, Live
 from stream_nb.web.measures import scrape
 from stream_nb.web.predicting import Predictor
 from stream_nb.web.problems import Problem
@@ -60,10 +61,11 @@ def event_routes(live: Live, predictor: Predictor, broadcast: Broadcast) -> APIR
 def state_routes(live: Live) -> APIRouter:
     router = APIRouter()
 
-    @Cached
-    def summary() -> bytes:
+    def summarise() -> bytes:
         published = live.learned(live.follower.published)
         return msgspec.json.encode({"model_version": published.version, **published.model.summary()})
+
+    summary = Cached(summarise, FRESH_S)
 
     @router.get("/model", response_model=dict[str, Any], responses=_READING)
     def model() -> Response:

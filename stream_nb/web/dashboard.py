@@ -11,10 +11,11 @@ from fastapi.responses import FileResponse
 
 from stream_nb.codec.decode import Decoded
 from stream_nb.scorer import Published
+from stream_nb.status.cached import Cached
 from stream_nb.status.events import newest_events
 from stream_nb.web.assets import assets
 from stream_nb.web.guard import POLICY
-from stream_nb.web.live import Cached, Live
+from stream_nb.web.live import Live
 from stream_nb.web.plots import Plots
 from stream_nb.web.sample import Sample
 

@@ -3,11 +3,11 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from threading import Event, Lock, Thread
-from typing import Generic, Self, TypeVar
+from threading import Event, Thread
+from typing import Self
 
 from stream_nb.errors import Interruption, Refusal
 from stream_nb.feed import Feeder
@@ -16,6 +16,7 @@ from stream_nb.runtime.follower import Follower
 from stream_nb.scorer import Published
 from stream_nb.service import Service
 from stream_nb.status import Monitor, Status
+from stream_nb.status.cached import Cached
 from stream_nb.transport import Transport
 from stream_nb.web.problems import Problem
 from stream_nb.web.readers import reusing_readers
@@ -27,22 +28,7 @@ FIRST_TRY_S = 15.0
 LONGEST_RATE_S = 120.0  # an average since a request longer ago than this says nothing about now
 SHORTEST_RATE_S = 0.5
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
-
-
-class Cached(Generic[T]):
-    """Computed only when asked for, by one thread at a time. It blocks, so call it off the event loop."""
-
-    def __init__(self, compute: Callable[[], T], clock: Callable[[], float] = time.monotonic) -> None:
-        self._compute, self._clock, self._lock = compute, clock, Lock()
-        self._at = -math.inf
-
-    def __call__(self) -> T:
-        with self._lock:
-            if self._clock() - self._at >= FRESH_S:
-                self._value, self._at = self._compute(), self._clock()
-            return self._value
 
 
 @dataclass
@@ -62,7 +48,7 @@ class Live:
 
     def __init__(self, service: Service) -> None:
         self.service, self.settings = service, service.settings
-        self.status: Cached[Status] = Cached(self._status)
+        self.status: Cached[Status] = Cached(self._status, FRESH_S)
         self._state: Connection | Refusal = Interruption(f"still connecting to {self.settings.bootstrap_servers}")
         self._tried, self._stop = Event(), Event()
 

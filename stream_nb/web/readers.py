@@ -1,6 +1,6 @@
 """A transport that is read from every second, for months: its readers are used again, not made again.
 
-Each new one would cost a connection and a login, and be kept by the transport until that is closed.
+Each new one would cost a connection and a login.
 """
 
 from collections import defaultdict

@@ -15,10 +15,10 @@ from stream_nb.records import Messages
 from stream_nb.runtime.topics import create_topics
 from stream_nb.service import Service
 from stream_nb.settings import Settings
+from stream_nb.status.cached import LONGEST_REST_S, Cached
 from stream_nb.transport import NewTopic
 from stream_nb.web import subscribers
 from stream_nb.web.bodies import MAX_BODY_BYTES, MAX_EVENTS
-from stream_nb.web.live import FRESH_S, Cached
 from stream_nb.web.predicting import MAX_EXPLAINED, Predictor
 from stream_nb.web.problems import Problem
 from stream_nb.web.readers import reusing_readers
@@ -235,12 +235,13 @@ def test_model_status_and_metrics_show_what_the_topics_hold(in_memory, start, te
     )
 
 
-def test_a_cached_value_is_computed_when_asked_for_and_stale():
+@pytest.mark.parametrize("fresh_s", [1.0, None])
+def test_a_cached_value_is_computed_when_asked_for_and_stale(fresh_s):
     now, calls = 0.0, []
-    cached = Cached(lambda: calls.append(now) or len(calls), clock=lambda: now)
+    cached = Cached(lambda: calls.append(sum(range(10_000))) or len(calls), fresh_s, clock=lambda: now)
     assert not calls
     assert cached() == cached() == 1
-    now += FRESH_S
+    now += fresh_s or LONGEST_REST_S
     assert cached() == cached() == 2
 
 

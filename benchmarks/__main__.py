@@ -1,0 +1,42 @@
+"""Time stream-nb beside its peers, on fresh random data. Each suite's module says how."""
+
+import argparse
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+from benchmarks.bench import Bench
+
+SUITES = ("race", "shapes", "python", "growth", "files", "serving", "starting")
+LONG_SUITES = ("sizing", "dashboard", "feed", "latency", "recovery", "endurance")
+
+
+def number(value):
+    return "" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def row(figure):
+    goal = "" if figure.goal is None else f"{'short of ' * figure.short}{figure.goal:g}"
+    cells = f"{number(figure.ours)} {figure.unit}", figure.peer, number(figure.theirs), number(figure.ratio), goal
+    return f"| {figure.name} | {' | '.join(cells)} |"
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("suites", nargs="*", help=f"default: {' '.join(SUITES)}; also {' '.join(LONG_SUITES)}")
+    parser.add_argument("-b", "--brokers", metavar="HOST:PORT", help="default: one that is started here")
+    parser.add_argument("--rounds", type=int, default=3, help="each figure is the median (default: 3)")
+    parser.add_argument("--only", default="", metavar="REGEX", help="only the cases whose names match")
+    given = parser.parse_args()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Bench(Path(folder), given.brokers, given.rounds, given.only) as bench,
+    ):
+        for suite in given.suites or SUITES:
+            print(f"\n| {suite} | stream-nb | Peer | Its figure | Ratio | Goal |\n|---|--:|---|--:|--:|--:|")
+            for figure in import_module(f"benchmarks.{suite}").run(bench):
+                print(row(figure), flush=True)
+
+
+if __name__ == "__main__":
+    main()
