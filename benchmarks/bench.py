@@ -95,7 +95,7 @@ class Bench(Processes):
             transport = KafkaTransport(Settings(bootstrap_servers=self.brokers))
             feeder, events = Feeder(transport, topic), Messages.of([(b"e%d" % i, v) for i, v in enumerate(values)])
             while feeder.acknowledged < count:
-                sum(feeder.send(events[: count - feeder.acknowledged]))
+                feeder.send_all(events[: count - feeder.acknowledged])
             transport.close()
             return topic
         producer = self.peer.producer(linger_ms=20, compression_type=stream.codec, batch_num_messages=stream.batch)

@@ -6,30 +6,24 @@ from contextlib import closing
 from datetime import datetime
 from decimal import Decimal
 from threading import Event, Lock
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import msgspec
 import narwhals as nw
 import numpy as np
 
-from stream_nb.codec.authority import Rejection, check, parse
-from stream_nb.codec.decode import Decoder
-from stream_nb.errors import Interruption, Refusal
-from stream_nb.events import LateLabel, Prediction
-from stream_nb.feed import Feeder
-from stream_nb.fields import STANDARD
+from stream_nb.errors import Refusal
+from stream_nb.events import Prediction
 from stream_nb.model.naive_bayes import NaiveBayes
 from stream_nb.model.values import Label, Timestamp, check_features
-from stream_nb.records import Blobs, Messages
+from stream_nb.records import Messages
 from stream_nb.runtime.topics import create_topics
+from stream_nb.sending import Kind, Sender
 from stream_nb.service import Service
 from stream_nb.settings import Settings
-from stream_nb.transport import Connect, NewTopic, Transport
+from stream_nb.transport import Connect, Transport
 
 Id = str | int
-Kind = Literal["labelled", "unlabelled", "labels"]
-
-_SHAPING_FIELDS = ("envelope", "features", "id", "label", "weight", "timestamp", "learn_where", "score_where")
 
 
 class Client:
@@ -47,7 +41,7 @@ class Client:
         self.settings = settings or Settings.load(**given)
         self._service, self._turn = Service(self.settings, connect), Lock()
         self._transport: Transport | None = None
-        self._feeders: dict[Kind, Feeder] = {}
+        self._sender: Sender | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -125,56 +119,27 @@ class Client:
         return ids
 
     def _send(self, kind: Kind, events: list[dict[str, Any]]) -> None:
-        if kind != "labels":
-            self._require_standard_shape()
         messages = Messages.of([_encode(row, event) for row, event in enumerate(events)])
-        if rejections := self._judge(kind, messages.values):
-            raise ValueError(f"event {min(rejections)}: {rejections[min(rejections)].reason}")
         with self._turn:
             try:
-                feeder = self._feeder(kind)
-                for row in np.flatnonzero(messages.sizes() > feeder.capacity)[:1]:
-                    raise ValueError(f"event {row}: it passes its topic's limit of {feeder.capacity:,} bytes")
-                _deliver(feeder, messages)
+                rejections = self._connected().send({kind: messages}, self.settings.model, self.settings.fields)
             except Refusal:
                 self._disconnect()  # the transport is spent, and the next send makes another
                 raise
+        if rejections:
+            raise ValueError(f"event {min(rejections)[1]}: {rejections[min(rejections)].reason}")
 
-    def _require_standard_shape(self) -> None:
-        for name in _SHAPING_FIELDS:
-            if (value := getattr(self.settings.fields, name)) != getattr(STANDARD, name):
-                raise Refusal(
-                    f"fields.{name} = {value!r} says that the topics' records have a shape of their own, "
-                    "and the client writes only the standard one: send them with the topics' own producer"
-                )
-
-    def _judge(self, kind: Kind, values: Blobs) -> dict[int, Rejection]:
-        if kind != "labels":
-            return Decoder(kind == "labelled", [], self.settings.model, self.settings.fields).decode(values).rejections
-        verdicts = (check(parse(value), LateLabel) for value in values.tolist())
-        return {row: verdict for row, verdict in enumerate(verdicts) if isinstance(verdict, Rejection)}
-
-    def _feeder(self, kind: Kind) -> Feeder:
-        if kind not in self._feeders:
-            transport = self._transport = self._transport or self._service.connect()
-            topic = getattr(self.settings, f"{kind}_topic")
-            create_topics(transport, self.settings)
-            if kind == "labels":
-                transport.create([NewTopic(topic, self.settings.partitions, {"cleanup.policy": "delete"})])
-            self._feeders[kind] = Feeder(transport, topic)
-        return self._feeders[kind]
+    def _connected(self) -> Sender:
+        if not self._sender:
+            self._transport = self._service.connect()
+            create_topics(self._transport, self.settings)
+            self._sender = Sender(self._transport, self.settings)
+        return self._sender
 
     def _disconnect(self) -> None:
-        transport, self._transport, self._feeders = self._transport, None, {}
+        transport, self._transport, self._sender = self._transport, None, None
         if transport:
             transport.close()
-
-
-def _deliver(feeder: Feeder, messages: Messages) -> None:
-    try:
-        sum(feeder.send(messages))
-    except Interruption as error:
-        raise Interruption(f"{error}; some of the events may have been written") from None
 
 
 def _events(table: Any, **parts: str | None) -> list[dict[str, Any]]:

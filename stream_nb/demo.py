@@ -58,4 +58,4 @@ def send(service: Service, topic: str, events: list[dict[str, Any]]) -> None:
     messages = Messages.of([(event["id"].encode(), msgspec.json.encode(event)) for event in events])
     with closing(service.connect()) as transport:
         create_topics(transport, service.settings)
-        sum(Feeder(transport, topic).send(messages))
+        Feeder(transport, topic).send_all(messages)

@@ -35,6 +35,15 @@ class Feeder:
             self.acknowledged, self.in_doubt = self.acknowledged + len(part), 0
             yield len(part)
 
+    def send_all(self, events: Messages) -> None:
+        for _ in self.send(events):
+            pass
+
+    @property
+    def acknowledged_later(self) -> int:
+        """How many of those in doubt have been acknowledged, as partitions go at their own pace."""
+        return self._writer.acknowledged() - self.acknowledged
+
     def _wait_for_turn(self, count: int) -> None:
         if self._rate:
             now = time.monotonic()

@@ -48,9 +48,14 @@ class Fields(BaseModel):
         """Enough to make these again; nothing for events in the standard shape."""
         return {} if self == STANDARD else self.model_dump(mode="json")
 
-    def require_standard(self, writer: str) -> None:
-        if self != STANDARD:
-            raise Refusal(f"{writer} writes events in the standard shape, but [fields] names another: remove [fields]")
+    def require_standard(self) -> None:
+        """For whatever writes events. Records of our shape would upset the other readers of someone's own topic."""
+        for name in Fields.model_fields:
+            if name not in ("use", "ignore", "mixed") and (value := getattr(self, name)) != getattr(STANDARD, name):
+                raise Refusal(
+                    f"[fields] {name} = {value!r} gives the topics a shape of their own, and stream-nb sends only the "
+                    "standard one: send these events with the topics' own producer"
+                )
 
 
 STANDARD = Fields()

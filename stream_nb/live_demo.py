@@ -79,4 +79,4 @@ def run_together(jobs: Sequence[Callable[[Event], None]], stop: Event) -> None:
 
 
 def _send(feeder: Feeder, events: list[dict[str, Any]]) -> None:
-    sum(feeder.send(Messages.of([(event["id"].encode(), msgspec.json.encode(event)) for event in events])))
+    feeder.send_all(Messages.of([(event["id"].encode(), msgspec.json.encode(event)) for event in events]))

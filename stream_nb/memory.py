@@ -152,6 +152,7 @@ class _Writer:
     def __init__(self, transport: MemoryTransport, transactional: bool) -> None:
         self._transport, self._transactional = transport, transactional
         self._uncommitted: list[tuple[str, int, Messages]] = []
+        self._sent = 0
 
     def capacity(self, topic: str) -> int:
         return int(self._transport.config(topic).get("max.message.bytes", 1 << 20))
@@ -161,9 +162,13 @@ class _Writer:
             self._uncommitted.append((topic, partition, messages))
         elif len(messages):
             self._transport.append(topic, partition, messages)
+        self._sent += len(messages)
 
     def flush(self) -> None:
         pass
+
+    def acknowledged(self) -> int:
+        return self._sent
 
     def commit(self, member: Member, offsets: Offsets) -> None:
         for topic, partition, messages in self._uncommitted:

@@ -45,7 +45,6 @@ class Service:
 
     def join(self, stop: Event | None = None, drain: bool = False) -> None:
         """Pair late labels with their events until `stop` is set or, with `drain`, as far as the topics go now."""
-        self.settings.fields.require_standard("join")
         join(self.connect, self.settings, stop or Event(), drain)
 
     def published(self) -> Published:

@@ -72,6 +72,9 @@ class Writer(Protocol):
     def flush(self) -> None:
         """Returns only when every record sent so far is acknowledged."""
 
+    def acknowledged(self) -> int:
+        """How many records the broker has acknowledged so far. It can be asked after a failure too."""
+
     def commit(self, member: Member, offsets: Offsets) -> None:
         """Make what was sent visible and move the group's offsets, both or neither. Needs a transactional id."""
 

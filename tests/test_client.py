@@ -75,7 +75,7 @@ def test_a_frame_gives_the_events_of_its_rows(client, in_memory, make):
         ({"label": [1, 1.5]}, "event 1: label"),
         ({"w": [1, -1]}, "event 1: weight"),
         ({"w": [1, np.inf]}, "event 1: the weight is inf"),
-        ({"x": ["a", "b" * 600]}, "event 1: it passes its topic's limit"),
+        ({"x": ["a", "b" * 600]}, "event 1: the event passes its topic's limit"),
     ],
 )
 def test_one_bad_row_sends_nothing(client, in_memory, spoiled, named):
@@ -105,7 +105,7 @@ def test_a_failed_send_raises_and_the_next_connects_anew():
 
 
 def test_topics_of_another_shape_are_refused(in_memory):
-    with pytest.raises(Refusal, match=r"fields\.features"):
+    with pytest.raises(Refusal, match=r"\[fields\] features"):
         Client(fields={"features": "."}, connect=in_memory.connect).send_unlabelled({"x": 1})
     Client(fields={"ignore": ["y"]}, connect=in_memory.connect).send_unlabelled({"x": 1})
     assert len(sent(in_memory, "unlabelled")) == 1

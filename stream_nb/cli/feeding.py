@@ -26,7 +26,7 @@ def feed(
     as_json: bool = False,
     **layout: Any,
 ) -> int:
-    settings.fields.require_standard("feed")
+    settings.fields.require_standard()
     topic = settings.unlabelled_topic if unlabelled else settings.labelled_topic
     chunks = read_events(file, as_declared(Layout(labelled=not unlabelled, **layout), settings.model))
     first = list(islice(chunks, 1))  # a wrong file is refused before any topic is created
@@ -38,7 +38,8 @@ def feed(
             upload.run(_fitting(chain(first, chunks), upload.feeder.capacity, topic, bad))
         except (Refusal, KeyboardInterrupt) as error:
             if as_json:
-                print_json(upload.result(topic, bad) | {"in_doubt": upload.feeder.in_doubt, "line": upload.line})
+                doubt = {"in_doubt": upload.feeder.in_doubt, "of_which_acknowledged": upload.feeder.acknowledged_later}
+                print_json(upload.result(topic, bad) | doubt | {"line": upload.line})
             raise Refusal(f"{str(error) or 'interrupted'}; {upload.account()}") from None
     if as_json:
         print_json(upload.result(topic, bad))
@@ -83,8 +84,8 @@ class _Upload:
 
     def account(self) -> str:
         reach = f", up to line {self.line}" if self.line else ""
-        doubt = self.feeder.in_doubt
-        rest = f"some of the next {doubt:,} may have arrived" if doubt else "no others were sent"
+        doubt, later = self.feeder.in_doubt, self.feeder.acknowledged_later
+        rest = f"{later:,} of the next {doubt:,}, of which more may have arrived" if doubt else "no others were sent"
         return f"Kafka acknowledged the first {self.feeder.acknowledged:,} events{reach}, and {rest}"
 
     def _send(self, chunk: Chunk) -> None:

@@ -32,7 +32,7 @@ class Mapping:
         self._parts = {
             part: row + path for part in ("id", "label", "weight", "timestamp") if (path := getattr(fields, part))
         }
-        self.place_of_features = self._root.removesuffix(".")
+        self.place_of_features, self.place_of_label = self._root.removesuffix("."), self._parts["label"]
         if self._root:
             self._parts["features"] = self.place_of_features
         self.conditions = {
@@ -58,6 +58,13 @@ class Mapping:
         if met < len(self.conditions) or (self.fields.mixed and (event.get("label") is not None) != self.labelled):
             return None
         return event
+
+    def record(self, event: dict[str, Any]) -> dict[str, Any]:
+        """A record in which `event` finds this again. Its keys are whole dotted paths."""
+        record: dict[str, Any] = {name: wanted[0] for name, wanted in self.conditions.items()}
+        record |= {path: event[part] for part, path in self._parts.items() if event.get(part) is not None}
+        record |= {} if self._root else event["features"]
+        return {"payload": record} if self.fields.envelope else record
 
     def walk(self, node: Any, path: Path = (), prefix: str = "") -> Iterator[tuple[Path, Place, Any]]:
         """Every value that is not inside one that does not matter, parents first."""

@@ -13,6 +13,7 @@ from stream_nb.files.layout import Layout, find
 
 SAMPLE_LINES = 200
 _TITLE_ROWS = 10
+_SNIFFED_CHARACTERS = 10_000
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Header:
 
 def find_header(text: str, layout: Layout) -> tuple[str, Header]:
     lines = [line + "\n" for line in text.split("\n", SAMPLE_LINES)[:-1]]
-    delimiter = _given_delimiter(lines[0], layout) or max(",;\t|", key=lambda d: _regularity(_rows(lines, d)))
+    delimiter = _given_delimiter(lines[0], layout) or _sniffed_delimiter(lines)
     return delimiter, header_among(_rows(lines, delimiter), layout)
 
 
@@ -57,6 +58,18 @@ def _given_delimiter(first_line: str, layout: Layout) -> str | None:
     return delimiter
 
 
+def _sniffed_delimiter(lines: list[str]) -> str:
+    """A long sample would take CleverCSV seconds, and a NUL would stop it."""
+    count = max(_TITLE_ROWS, _SNIFFED_CHARACTERS // max(map(len, lines)))
+    sample = "".join(lines[:count]).replace("\0", "")
+    if len(candidates := [each for each in ",;\t|" if each in sample]) < 2:
+        return "".join(candidates) or ","
+    from clevercsv import Detector  # which takes a third of a second
+
+    dialect = Detector().detect(sample, candidates)
+    return (dialect and dialect.delimiter) or ","
+
+
 def _rows(lines: list[str], delimiter: str) -> dict[int, list[str]]:
     """The rows that hold anything, by line."""
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
@@ -70,12 +83,6 @@ def _rows(lines: list[str], delimiter: str) -> dict[int, list[str]]:
 def _usual_width(rows: dict[int, list[str]]) -> int:
     widths = Counter(map(len, rows.values()))
     return max(widths, key=lambda width: (widths[width], width), default=0)
-
-
-def _regularity(rows: dict[int, list[str]]) -> tuple[int, int]:
-    """The right delimiter cuts the most rows, the header among them, into the same number of cells."""
-    width = _usual_width(rows)
-    return (sum(len(row) == width for row in rows.values()), width) if width > 1 else (0, 0)
 
 
 def _header_line(rows: dict[int, list[str]], layout: Layout) -> int:

@@ -17,6 +17,7 @@ def parse(cells: pl.Series, decimal: str) -> pl.Series:
 
 def _plain(cells: pl.Series) -> pl.Series:
     cells = cells.str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-", literal=True)
+    cells = cells.str.replace(r"^\(([0-9][^()]*)\)$|^([0-9][0-9,.' ]*)-$", "-${1}${2}")  # as accountants write them
     grouped = cells.str.contains(r"^[+-]?[1-9][0-9]{0,2}([, '\u2019][0-9]{3})+(\.[0-9]*)?$")
     return cells.str.replace_all(r"[, '\u2019]", "").zip_with(grouped, cells)
 

@@ -7,11 +7,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from stream_nb.codec.decode import Decoder
 from stream_nb.codec.encode import dead_letters
 from stream_nb.events import MAX_RECORD_BYTES
 from stream_nb.join.clock import wall_ms
-from stream_nb.join.entries import Copied, copy_events, copy_labels
+from stream_nb.join.entries import Copied, EventCopier, copy_labels
 from stream_nb.join.log import Log, Mark, Side, copier_group, encode, inputs
 from stream_nb.records import Messages, Records
 from stream_nb.runtime import topics
@@ -34,7 +33,7 @@ class Copying(Transactional):
         topics.check_input(transport, self.topic)
         self._topic_ids = {self.topic: transport.describe(self.topic).id}
         self._capacity = min(MAX_RECORD_BYTES, *map(self._writer.capacity, (self._log.topic, settings.labelled_topic)))
-        self._decoder = Decoder(labelled=False, fields=["id"], settings=settings.model)
+        self._events = EventCopier(settings, self._capacity)
         self._newest_ms = 0
 
     def ready(self) -> bool:
@@ -85,5 +84,4 @@ class Copying(Transactional):
         self._newest_ms = max([self._newest_ms, *times_ms])
         if self._side == "labels":
             return copy_labels(records, times_ms, self._capacity)
-        ignoring = "ignore" in self._settings.model.features.values()
-        return copy_events(self._decoder, records, times_ms, self._capacity, ignoring)
+        return self._events.copy(records, times_ms)

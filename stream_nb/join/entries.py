@@ -6,14 +6,18 @@ from dataclasses import dataclass, field
 
 import msgspec
 import numpy as np
+from pydantic_core import from_json
 
 from stream_nb.codec.authority import Rejection, check, parse
 from stream_nb.codec.decode import Decoder
 from stream_nb.codec.encode import DEAD_LETTER_KEY_BYTES, dead_letters
+from stream_nb.codec.mapping import Mapping
 from stream_nb.events import MAX_NAME_LENGTH, LateLabel
+from stream_nb.fields import STANDARD
 from stream_nb.join.log import Entry, encode
-from stream_nb.model.values import Features
+from stream_nb.model.kinds import is_ignored
 from stream_nb.records import Blobs, Records
+from stream_nb.settings import Settings
 
 NO_EVENT = Rejection("no_event", "no event with this id came within the wait")
 _LABEL_ROOM = 6 * MAX_NAME_LENGTH + 32  # with every character escaped
@@ -52,22 +56,49 @@ _read_event = msgspec.json.Decoder(_Event).decode
 _read_label = msgspec.msgpack.Decoder(_Label).decode
 
 
-def copy_events(decoder: Decoder, records: Records, times_ms: list[int], capacity: int, ignoring: bool) -> Copied:
-    """Makes no dead letters: each unlabelled record has one prediction or dead letter, and that is the scorer's."""
-    decoded, values, copied = decoder.decode(records.values), records.values.tolist(), Copied()
-    copied.left_out["events cannot be joined: they are not valid"] = len(decoded.rejections)
-    # Features are copied as they were written, unless some must not be.
-    kept = decoded.features.to_dicts() if ignoring else [None] * len(decoded.rows)
-    for row, id, features in zip(decoded.rows.tolist(), decoded.fields["id"], kept, strict=True):
-        if id is None:
-            copied.left_out['events cannot be joined: they have no "id"'] += 1
-            continue
-        key, body = str(id).encode(), _trim(values[row] or b"", times_ms[row], features)
-        if len(key) + len(body) + _LABEL_ROOM > capacity:
-            copied.left_out["events cannot be joined: they leave no room for a label"] += 1
-        else:
-            copied.pairs.append((key, encode(Entry(False, times_ms[row], body))))
-    return copied
+class EventCopier:
+    """Keeps of each event only what its labelled event needs, in the shape that learners are set to read."""
+
+    def __init__(self, settings: Settings, capacity: int) -> None:
+        self._decoder = Decoder(labelled=False, fields=["id"], settings=settings.model, places=settings.fields)
+        self._reading, self._writing = Mapping(settings.fields, labelled=False), Mapping(settings.fields, labelled=True)
+        self._room = capacity - _LABEL_ROOM - len(_json(self._writing.place_of_label))
+        self._kinds = settings.model.features
+        self._as_written = settings.fields == STANDARD and "ignore" not in self._kinds.values()
+
+    def copy(self, records: Records, times_ms: list[int]) -> Copied:
+        """Makes no dead letters: each unlabelled record has one prediction or dead letter, and that is the scorer's."""
+        decoded, values, copied = self._decoder.decode(records.values), records.values.tolist(), Copied()
+        copied.left_out["events cannot be joined: they are not valid"] = len(decoded.rejections)
+        for row, id in zip(decoded.rows.tolist(), decoded.fields["id"], strict=True):
+            if id is None:
+                copied.left_out['events cannot be joined: they have no "id"'] += 1
+                continue
+            key, value, time_ms = str(id).encode(), values[row] or b"", times_ms[row]
+            body = self._trimmed(value, time_ms) or self._rewritten(value, time_ms)
+            if len(key) + len(body) > self._room:
+                copied.left_out["events cannot be joined: they leave no room for a label"] += 1
+            else:
+                copied.pairs.append((key, encode(Entry(False, time_ms, body))))
+        return copied
+
+    def _trimmed(self, value: bytes, time_ms: int) -> bytes | None:
+        """The quick way, if the features can be copied as they were written."""
+        if not self._as_written:
+            return None
+        try:
+            event = _read_event(value)
+        except msgspec.DecodeError:  # NaN, which the contracts allow
+            return None
+        event.timestamp = time_ms if event.timestamp is None else event.timestamp
+        return _json(event)
+
+    def _rewritten(self, value: bytes, time_ms: int) -> bytes:
+        given = self._reading.event(from_json(value)) or {}
+        kept = {part: given[part] for part in _Event.__struct_fields__ if given.get(part) is not None}
+        kept["features"] = {name: v for name, v in given["features"].items() if not is_ignored(name, self._kinds)}
+        record = self._writing.record({"timestamp": time_ms} | kept)
+        return json.dumps(record, separators=(",", ":"), ensure_ascii=False).encode()
 
 
 def copy_labels(records: Records, times_ms: list[int], capacity: int) -> Copied:
@@ -93,8 +124,8 @@ def label_of(body: bytes) -> str:
     return _read_label(body).label
 
 
-def labelled(event: bytes, label: str) -> bytes:
-    return b'%s,"label":%s}' % (event[:-1], _json(label))
+def labelled(event: bytes, place: str, label: str) -> bytes:
+    return b"%s,%s:%s}" % (event[:-1], _json(place), _json(label))
 
 
 def unmatched(body: bytes, payloads: bool) -> tuple[bytes | None, bytes | None]:
@@ -104,18 +135,3 @@ def unmatched(body: bytes, payloads: bool) -> tuple[bytes | None, bytes | None]:
     records = Records(label.topic, label.partition, offsets, np.zeros(1, np.int64), keys, values, label.offset + 1)
     letter = dead_letters(records, {0: NO_EVENT}, payloads)
     return letter.keys.item(0), letter.values.item(0)
-
-
-def _trim(value: bytes, time_ms: int, features: Features | None) -> bytes:
-    try:
-        event = _read_event(value)
-    except msgspec.DecodeError:  # NaN, which the contracts allow
-        given = json.loads(value, parse_int=lambda digits: int(digits) if len(digits) < 400 else float(digits))
-        kept = {name: given[name] for name in _Event.__struct_fields__ if given.get(name) is not None}
-        kept |= {} if features is None else {"features": features}
-        return json.dumps({"timestamp": time_ms} | kept, separators=(",", ":"), ensure_ascii=False).encode()
-    if features is not None:
-        event.features = msgspec.Raw(_json(features))
-    if event.timestamp is None:
-        event.timestamp = time_ms
-    return _json(event)

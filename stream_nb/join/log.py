@@ -8,6 +8,7 @@ import msgspec
 
 from stream_nb.errors import Refusal
 from stream_nb.records import NULL, Blobs, Records
+from stream_nb.runtime.topics import labels_topic
 from stream_nb.settings import Settings
 from stream_nb.transport import NewTopic, Span, Transport, read_until
 
@@ -79,12 +80,7 @@ class Log:
             "retention.ms": str(2 * settings.wait_ms + _SPARE_MS),  # a label may wait for its event, and then with it
             "retention.bytes": "-1",
         }
-        transport.create(
-            [
-                NewTopic(settings.labels_topic, settings.partitions, {"cleanup.policy": "delete"}),
-                NewTopic(self.topic, settings.partitions, config),
-            ]
-        )
+        transport.create([labels_topic(settings), NewTopic(self.topic, settings.partitions, config)])
         found = transport.describe(self.topic)
         self.id, self.partitions = found.id, found.partitions
 

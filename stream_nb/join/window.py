@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from stream_nb.codec.mapping import Mapping
 from stream_nb.join import entries
 from stream_nb.join.clock import Horizon
 from stream_nb.join.log import Entry, Mark, Receipt, Side, decode, encode
@@ -37,6 +38,7 @@ class Window:
         self.marks: dict[Side, Mark] = {mark.side: mark for mark in receipt.marks}
         self.horizon: Horizon | None = None
         self.owes_receipt = False
+        self._place_of_label = Mapping(settings.fields, labelled=True).place_of_label
 
     @property
     def restored(self) -> bool:
@@ -126,7 +128,8 @@ class Window:
         if label is None:
             step.counts["events expired without a label"] += 1
         else:
-            step.labelled.append((event.id, value := entries.labelled(self.store.body(event.offset), label)))
+            value = entries.labelled(self.store.body(event.offset), self._place_of_label, label)
+            step.labelled.append((event.id, value))
             step.size += len(value)
 
     def _remove(self, step: Step, offsets: list[int]) -> None:

@@ -146,7 +146,11 @@ class SentBatch:
             accumulator._incomplete.add(batch)
             accumulator._batches[tp].append(batch)
         producer._sender.wakeup()
-        self.size, self._future = len(body), batch.produce_future
+        self.size, self.count, self._future = len(body), count, batch.produce_future
+
+    @property
+    def acknowledged(self) -> bool:
+        return bool(self._future.is_done and self._future.value[2] is None)
 
     def wait(self, timeout_s: float) -> None:
         """Raises unless the broker acknowledged it. The future itself reports success even for a rejected batch."""

@@ -43,7 +43,7 @@ class KafkaWriter:
         self._transactional_id, self._in_transaction = transactional_id, False
         self._config_of = cache(config_of)
         self._sent: deque[tuple[str, seams.SentBatch]] = deque()
-        self._sent_bytes = 0
+        self._sent_bytes = self._settled_records = 0
 
     def open(self) -> None:
         """Abort what an earlier process with our transactional id left open, and fence it."""
@@ -72,6 +72,9 @@ class KafkaWriter:
 
     def flush(self) -> None:
         self._settle(0, DELIVERY_TIMEOUT_S)
+
+    def acknowledged(self) -> int:
+        return self._settled_records + sum(batch.count for _, batch in self._sent if batch.acknowledged)
 
     def commit(self, member: Member, offsets: Offsets) -> None:
         assert isinstance(member, KafkaMember)
@@ -103,6 +106,7 @@ class KafkaWriter:
                 batch.wait(timeout_s)
             self._sent.popleft()
             self._sent_bytes -= batch.size
+            self._settled_records += batch.count
 
 
 def _split(messages: Messages, most_bytes: int) -> Iterator[Messages]:

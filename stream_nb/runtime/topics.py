@@ -29,6 +29,10 @@ def create_topics(transport: Transport, settings: Settings) -> None:
     )
 
 
+def labels_topic(settings: Settings) -> NewTopic:
+    return NewTopic(settings.labels_topic, settings.partitions, {"cleanup.policy": "delete"})
+
+
 def check_input(transport: Transport, topic: str) -> None:
     if "compact" in transport.config(topic)["cleanup.policy"]:
         raise Refusal(f"{topic} is compacted, so events with one key would erase each other: set cleanup.policy=delete")

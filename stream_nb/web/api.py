@@ -17,7 +17,7 @@ from stream_nb.web.live import FRESH_S, Live
 from stream_nb.web.measures import scrape
 from stream_nb.web.predicting import Predictor
 from stream_nb.web.problems import Problem
-from stream_nb.web.sending import Receipt, Sender
+from stream_nb.web.sending import Receipt, send
 from stream_nb.web.subscribers import Broadcast, Subscriber
 
 _EVENT = {"id": "e1", "features": {"petal_length": 5.1, "colour": "blue"}}
@@ -25,7 +25,7 @@ _READING, _WRITING = failures(401, 403, 503), failures(400, 401, 403, 413, 422, 
 
 
 def event_routes(live: Live, predictor: Predictor, broadcast: Broadcast) -> APIRouter:
-    router, sender = APIRouter(), Sender(live)
+    router = APIRouter()
 
     @router.post(
         "/predict",
@@ -44,7 +44,7 @@ def event_routes(live: Live, predictor: Predictor, broadcast: Broadcast) -> APIR
     )
     async def events(request: Request) -> Receipt:
         """Send each event to the topic of its kind, and answer once Kafka has them. If one is bad, none is sent."""
-        return await run_in_threadpool(sender.send, await read_body(request))
+        return await run_in_threadpool(send, live, await read_body(request))
 
     @router.get(
         "/predictions", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}} | _READING

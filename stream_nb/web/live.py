@@ -5,15 +5,15 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from threading import Event, Thread
 from typing import Self
 
 from stream_nb.errors import Interruption, Refusal
-from stream_nb.feed import Feeder
 from stream_nb.runtime import topics
 from stream_nb.runtime.follower import Follower
 from stream_nb.scorer import Published
+from stream_nb.sending import Sender
 from stream_nb.service import Service
 from stream_nb.status import Monitor, Status
 from stream_nb.status.cached import Cached
@@ -37,7 +37,7 @@ class Connection:
 
     transport: Transport
     follower: Follower
-    feeders: dict[str, Feeder] = field(default_factory=dict)
+    sender: Sender
     monitor: Monitor | None = None
     monitored_at: float = -math.inf
     failure: Refusal | None = None
@@ -133,7 +133,7 @@ class Live:
         topics.check_model_topic(transport, settings.model_topic)
         ids = {settings.model_topic: transport.describe(settings.model_topic).id}
         with closing(Follower(transport, settings)) as follower:
-            self._state = Connection(transport, follower)
+            self._state = Connection(transport, follower, Sender(transport, settings))
             log.info("following %s", settings.model_topic)
             self._tried.set()
             while not stop.wait(CHECK_EVERY_S):

@@ -28,19 +28,23 @@ def test_a_file_that_breaks_midway_leaves_an_exact_count(file, small_blocks, fla
 
 
 def test_a_broker_that_fails_midway_leaves_a_bounded_doubt(file, small_blocks, flags, peer, name, monkeypatch):
-    flush, answers = KafkaWriter.flush, iter([True, True, False])
+    send, answers = KafkaWriter.send, iter([True] * 6 + [False])
 
-    def lose_the_third_answer(writer):
-        flush(writer)
+    def fail_between_partitions(writer, *batch):
         if not next(answers):
+            writer.flush()
             raise Interruption("no answer")
+        send(writer, *batch)
 
-    monkeypatch.setattr(KafkaWriter, "flush", lose_the_third_answer)
+    monkeypatch.setattr(KafkaWriter, "send", fail_between_partitions)
     file.write_text(ROWS)
     result = cli("feed", file, "--json", *flags)
     told = json.loads(result.out)
-    assert 0 < told["sent"] < told["sent"] + told["in_doubt"] == sum(peer.ends(f"{name}.labelled").values()) < 200
-    assert re.search(f"no answer; .* first {told['sent']} events.* next {told['in_doubt']} may", result.failure)
+    sent, later, doubt = told["sent"], told["of_which_acknowledged"], told["in_doubt"]
+    assert sent > 0
+    assert 0 < later < doubt
+    assert sent + later == sum(peer.ends(f"{name}.labelled").values())
+    assert re.search(f"no answer; .* first {sent} events.* and {later} of the next {doubt},", result.failure)
 
 
 def test_feed_refuses_topics_of_another_shape(file, flags, tmp_path):

@@ -284,3 +284,28 @@ def test_more_partitions_in_the_log_are_a_refusal(rig):
 def test_it_does_not_feed_itself(rig):
     with pytest.raises(Refusal, match="topic of their own"):
         rig.drain(labelled_topic="stream-nb.unlabelled")
+
+
+ROW = {"order": "a", "sum": 2.5, "user": {"age": 30, "mail": "SECRET"}}
+OWN = {"id": "order", "label": "review.verdict", "ignore": ["user.mail"]}
+
+
+@pytest.mark.parametrize(
+    ("fields", "record"),
+    [
+        (OWN | {"features": ".", "learn_where": {"type": "reviewed"}}, ROW),
+        (OWN | {"envelope": "debezium"}, {"schema": {}, "payload": {"op": "c", "before": ROW, "after": ROW}}),
+        (OWN | {"envelope": "connect", "features": "data", "id": "data.order"}, {"payload": {"data": ROW}}),
+        ({"ignore": ["order", "user.mail"]}, {"id": "a", "features": ROW}),
+    ],
+)
+def test_events_of_another_shape_are_joined_and_learned_without_what_is_ignored(rig, fields, record):
+    rig.send("unlabelled", 0, record)
+    rig.label(1, "a", "fraud")
+    service = rig.service(fields=fields)
+    service.join(drain=True)
+    service.learn(drain=True)
+    features = service.published().model.summary()["features"]
+    assert {name: each["gaussian"]["fraud"]["mean"] for name, each in features.items()} == {"sum": 2.5, "user.age": 30}
+    for topic in ("stream-nb.join", "stream-nb.labelled"):
+        assert b"SECRET" not in b"".join(v for batch in service.tail(topic, True, True) for v in batch.values.tolist())
