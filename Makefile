@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: install demo test lint faults schemas
+.PHONY: install demo test lint faults benchmark schemas
 
 install: .venv/.installed
 
@@ -21,6 +21,9 @@ lint: install
 
 faults: install
 	$(BIN)/python -m tests.faults
+
+benchmark: install
+	$(BIN)/python -m benchmarks
 
 schemas: install
 	$(BIN)/python schemas/generate.py

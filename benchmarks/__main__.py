@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.bench import Bench
 
 SUITES = ("race", "shapes", "python", "growth", "files", "serving", "starting")
-LONG_SUITES = ("sizing", "dashboard", "feed", "latency", "recovery", "endurance")
+LONG_SUITES = ("sizing", "dashboard", "feed", "latency", "recovery", "endurance", "drift")
 
 
 def number(value):
@@ -27,10 +27,11 @@ def main():
     parser.add_argument("-b", "--brokers", metavar="HOST:PORT", help="default: one that is started here")
     parser.add_argument("--rounds", type=int, default=3, help="each figure is the median (default: 3)")
     parser.add_argument("--only", default="", metavar="REGEX", help="only the cases whose names match")
+    parser.add_argument("--data", metavar="FILE", help="a labelled stream that drifts, for the suite drift")
     given = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as folder,
-        Bench(Path(folder), given.brokers, given.rounds, given.only) as bench,
+        Bench(Path(folder), given.brokers, given.rounds, given.only, given.data) as bench,
     ):
         for suite in given.suites or SUITES:
             print(f"\n| {suite} | stream-nb | Peer | Its figure | Ratio | Goal |\n|---|--:|---|--:|--:|--:|")

@@ -54,9 +54,9 @@ class Usage(NamedTuple):
 class Bench(Processes):
     """A scratch folder, processes and topics, all gone at the end. A broker starts when it is first needed."""
 
-    def __init__(self, folder, brokers, rounds, only):
+    def __init__(self, folder, brokers, rounds, only, data):
         super().__init__(folder)
-        self._given_brokers, self.rounds, self._only = brokers, rounds, only
+        self._given_brokers, self.rounds, self._only, self.data = brokers, rounds, only, data
         self._prefix = f"bench-{uuid.uuid4().hex[:6]}"
 
     def wants(self, name):

@@ -5,23 +5,18 @@ such period is cut in two: the half with the requests is compared with the quiet
 changes of speed.
 """
 
-import re
 import statistics
 import time
 from contextlib import suppress
 from urllib.request import urlopen
 
 from benchmarks.bench import Figure
+from benchmarks.draining import records_done
 from benchmarks.streams import Stream
 from stream_nb.broker import free_port
 
 PERIOD_S, EVENTS = 3.0, 8_000_000
 PATHS = ("status", "dashboard/model", "dashboard/feature?name=f0")
-
-
-def records_done(port):
-    with urlopen(f"http://127.0.0.1:{port}/metrics") as answer:
-        return sum(map(float, re.findall(rb"^stream_nb_records_total.* (.*)$", answer.read(), re.MULTILINE)))
 
 
 def rate(metrics_port, page_port=None):

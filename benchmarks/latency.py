@@ -1,18 +1,15 @@
-"""How soon a prediction is readable and a label takes effect at 1,000 events/s, and what an idle process costs.
-
-python benchmarks/latency.py 127.0.0.1:9092
-"""
+"""How soon a prediction is readable and a label takes effect at 1,000 events/s, and what an idle process costs."""
 
 import json
 import os
-import subprocess
-import sys
 import time
-import uuid
 from pathlib import Path
 
 import confluent_kafka as ck
 import numpy as np
+
+from benchmarks.bench import Figure
+from tests.support.commands import stop_cleanly
 
 RATE, WARM_UP_S, MEASURE_S, IDLE_S = 1000, 8, 20, 10
 
@@ -45,35 +42,21 @@ def load(brokers, name):
     return np.array(sent), read
 
 
-def main(brokers):
-    name = f"latency-{uuid.uuid4().hex[:6]}"
-    command = [sys.executable, "-m", "stream_nb"]
-    roles = {
-        role: subprocess.Popen([*command, role, "-b", brokers, "--name", name], stderr=subprocess.DEVNULL)
-        for role in ("learn", "score")
-    }
-    try:
-        sent, read = load(brokers, name)
-        time.sleep(1)
-        before = {role: cpu_s(process) for role, process in roles.items()}
-        time.sleep(IDLE_S)
-        idle = {role: (cpu_s(process) - before[role]) / IDLE_S for role, process in roles.items()}
-    finally:
-        for process in roles.values():
-            process.terminate()
-            process.wait()
+def run(bench):
+    name = bench.new_name()
+    roles = {role: bench.start(role, "-b", bench.brokers, "--name", name) for role in ("learn", "score")}
+    sent, read = load(bench.brokers, name)
+    time.sleep(1)
+    before = {role: cpu_s(process) for role, process in roles.items()}
+    time.sleep(IDLE_S)
+    for role, process in roles.items():
+        yield Figure(f"{role}, idle", (cpu_s(process) - before[role]) / IDLE_S * 100, "% of a core")
+    stop_cleanly(*roles.values())
+    bench.delete_topics()
     measured = [(at, prediction) for at, prediction in read if prediction["id"] >= RATE * WARM_UP_S]
     waits = [at - sent[prediction["id"]] for at, prediction in measured]
     # The age of the oldest label that a prediction's model lacked, when that prediction was read.
     ages = [at - sent[p["model_version"]] for at, p in measured if p["model_version"] < len(sent)]
     for what, seconds in (("event to prediction", waits), ("label to scorers", ages)):
-        print(
-            "{}: median {:.0f} ms, p99 {:.0f} ms, most {:.0f} ms".format(
-                what, *np.percentile(seconds, [50, 99, 100]) * 1000
-            )
-        )
-    print("idle CPU:", ", ".join(f"{role} {share:.1%}" for role, share in idle.items()))
-
-
-if __name__ == "__main__":
-    main(sys.argv[1])
+        for measure, percent in (("median", 50), ("p99", 99)):
+            yield Figure(f"{what}, {measure}", np.percentile(seconds, percent) * 1000, "ms")

@@ -1,15 +1,11 @@
-"""How long output pauses after `kill -9` of a scorer in mid-transaction, and of a learner, with an immediate restart.
-
-python -m benchmarks.recovery
-"""
+"""How long output pauses after `kill -9` of a scorer in mid-transaction, and of a learner, and a restart at once."""
 
 import signal
-import tempfile
 import time
-from pathlib import Path
 
 import confluent_kafka as ck
 
+from benchmarks.bench import Figure
 from tests.faults.rig import NAME, Rig
 
 OUTPUTS = {"learn": f"{NAME}.model", "score": f"{NAME}.predictions"}
@@ -33,8 +29,9 @@ def pause_s(rig, role):
     return time.time() - killed
 
 
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, Rig(Path(folder), seed=0, brokers=1) as rig:
+def run(bench):
+    (folder := bench.folder / "rig").mkdir()
+    with Rig(folder, seed=0, brokers=1) as rig:
         rig.start()
         for instance_id in (None, "one"):
             rig.wait_until_started(*rig.everyone())
@@ -44,10 +41,5 @@ if __name__ == "__main__":
             for role in OUTPUTS:
                 rig.add_member(role, instance_id)
             for role in OUTPUTS:
-                pauses = [rig.recover() or pause_s(rig, role) for _ in range(3)]
-                print(
-                    role,
-                    "with --instance-id" if instance_id else "by default",
-                    *(f"{s:.1f} s" for s in pauses),
-                    sep="\t",
-                )
+                pauses = [rig.recover() or pause_s(rig, role) for _ in range(bench.rounds)]
+                yield Figure(f"{role}{' with --instance-id' * bool(instance_id)}, the longest pause", max(pauses), "s")

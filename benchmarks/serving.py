@@ -1,7 +1,5 @@
 """`POST /predict` on loopback, beside a FastAPI route around river and an empty one: 20 features, 5 classes.
 
-python benchmarks/serving.py [SECONDS_PER_RUN]
-
 Each server is one process, and this one is the client. Kafka is not on the path, so the topics are in memory.
 """
 
@@ -10,22 +8,19 @@ import json
 import multiprocessing
 import re
 import socket
-import sys
 import time
 from contextlib import ExitStack
 
 import numpy as np
 import uvloop
 
-CONNECTIONS, ROUNDS, LIST = 32, 3, 1000
+from benchmarks.bench import Figure
+from benchmarks.streams import Stream
+
+CONNECTIONS, SECONDS, LIST = 32, 1.0, 1000
 
 
-def events(count, seed):
-    rows = np.random.default_rng(seed).normal(np.arange(count)[:, None] % 5 / 4, 1, (count, 20)).round(4).tolist()
-    return [{"id": f"e{i}", "features": {f"f{j}": x for j, x in enumerate(row)}} for i, row in enumerate(rows)]
-
-
-LEARNED = [event | {"label": f"c{i % 5}"} for i, event in enumerate(events(1000, seed=0))]
+LEARNED = [{"features": features, "label": label} for features, label in Stream().events(1000)]
 
 
 def ours(port):
@@ -136,25 +131,20 @@ def start(server, stack):
     raise SystemExit(f"{server.__name__} did not start")
 
 
-def main(seconds):
-    singles = events(LIST, seed=1)
+def run(bench):
+    singles = [{"id": f"e{i}", "features": features} for i, (features, _) in enumerate(Stream().events(LIST))]
     with ExitStack() as stack:
         our_port, their_port = start(ours, stack), start(baselines, stack)
         routes = {"stream-nb": (our_port, "/predict"), "river": (their_port, "/river"), "empty": (their_port, "/empty")}
         runs = {(name, n): (*route, singles, n) for n in (1, CONNECTIONS) for name, route in routes.items()}
         runs["lists", 1] = (our_port, "/predict", [singles], 1)
-        for run in runs.values():
-            uvloop.run(load(*run, seconds / 4))  # to warm up
-        rounds = [[uvloop.run(load(*run, seconds)) for run in runs.values()] for _ in range(ROUNDS)]
-    medians = dict(zip(runs, np.median(rounds, axis=0), strict=True))
-    print(f"The median of {ROUNDS} runs of {seconds:g} s\nroute      connections  requests/s  p50 ms  p99 ms")
-    for (name, connections), (rate, p50, p99) in medians.items():
-        print(f"{name:10} {connections:11} {rate:11,.0f} {p50:7.2f} {p99:7.2f}")
+        for each in runs.values():
+            uvloop.run(load(*each, SECONDS / 4))  # to warm up
+        rounds = [[uvloop.run(load(*each, SECONDS)) for each in runs.values()] for _ in range(bench.rounds)]
+    medians = dict(zip(runs, np.median(rounds, axis=0).tolist(), strict=True))
     for n in (1, CONNECTIONS):
         rate, river, empty = (medians[name, n][0] for name in routes)
-        print(f"{n} at a time: {rate / river:.2f} times river's route, {rate / empty:.0%} of the empty one")
-    print(f"Lists of {LIST:,}: {medians['lists', 1][0] * LIST:,.0f} events/s")
-
-
-if __name__ == "__main__":
-    main(float(sys.argv[1]) if len(sys.argv) > 1 else 1.5)
+        yield Figure(f"{n} at a time", rate, "requests/s", "a route around river", river, goal=2)
+        yield Figure(f"{n} at a time", rate, "requests/s", "an empty route", empty)
+    yield Figure("one at a time, p99", medians["stream-nb", 1][2], "ms", goal=5)
+    yield Figure(f"lists of {LIST:,}", medians["lists", 1][0] * LIST, "events/s")

@@ -46,6 +46,12 @@ class Stream:
                 features[names[j]] = self.missing_as
             yield features | text, f"c{label}"
 
+    def matrix(self, count):
+        """The numbers alone, and each row's class."""
+        rng = np.random.default_rng()
+        labels = rng.integers(self.classes, size=count)
+        return rng.normal(rng.normal(0, 0.3, (self.classes, self.numbers))[labels]), labels
+
     def values(self, count):
         """Up to `count` records, as JSON."""
         most = max(min(DISTINCT_EVENTS, int(DISTINCT_VALUES / self.width)), self.vocabulary // 3)
@@ -65,3 +71,32 @@ class Stream:
         ranks = np.where(rng.random(len(common)) < 0.5, common, rng.integers(self.vocabulary, size=len(common)))
         words = [f"w{rank:x}" for rank in ranks.tolist()]
         return [{"text": " ".join(words[a:b])} for a, b in pairwise([0, *np.cumsum(sizes).tolist()])]
+
+
+TEXT = {"numbers": 0, "vocabulary": 30_000}
+SHAPES = {
+    "4 numbers, 2 classes": Stream(numbers=4, classes=2),
+    "200 numbers": Stream(numbers=200),
+    "2,000 numbers": Stream(numbers=2000),
+    "50 classes": Stream(classes=50),
+    "200 classes": Stream(classes=200),
+    "sparse, 20 of 2,000": Stream(numbers=2000, present=0.01),
+    "a third null": Stream(missing=1 / 3),
+    "a third NaN": Stream(missing=1 / 3, missing_as=float("nan")),
+    "keys in changing order": Stream(shuffled=True),
+    "1% bad records": Stream(bad=0.01),
+    "one record a batch": Stream(batch=1),
+    **{codec: Stream(codec=codec) for codec in ("gzip", "snappy", "lz4", "zstd")},
+    "1 partition": Stream(partitions=1),
+    "64 partitions": Stream(partitions=64),
+    "20 categories": Stream(numbers=0, categories=20),
+    "text": Stream(**TEXT),
+    "a million words": Stream(numbers=0, vocabulary=1_000_000),
+    "mixed": Stream(numbers=10, categories=5, vocabulary=30_000),
+    **{kind: Stream(**TEXT, model={"features": {"text": kind}}) for kind in ("bernoulli", "complement")},
+    **{kind: Stream(model={"numeric": kind}) for kind in ("kernel", "binned", "auto")},
+    "half-life": Stream(model={"half_life": "6h"}),
+    "adaptive": Stream(model={"adaptive": True}),
+    "river scoring": Stream(model={"scoring": "river"}),
+    "thresholds": Stream(model={"thresholds": {"c0": 0.1}, "min_confidence": 0.4}),
+}

@@ -36,3 +36,12 @@ def copy_bytes(source: Bytes, start: int, length: int, target: Bytes, at: int) -
     for i in range(length):
         target[np.uint64(at + i)] = source[np.uint64(start + i)]  # unsigned, so that the loop is vectorised
     return at + length
+
+
+@inlined
+def put_big_endian(tag: int, number: int, size: int, out: Bytes, at: int) -> int:
+    """A tag and a number of `size` bytes, as MessagePack has them. Returns the position after them."""
+    out[np.uint64(at)] = tag
+    for k in range(size):
+        out[np.uint64(at + 1 + k)] = (number >> 8 * (size - 1 - k)) & 0xFF
+    return at + 1 + size

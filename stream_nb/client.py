@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
-from datetime import datetime
+from datetime import date
 from decimal import Decimal
 from threading import Event, Lock
 from typing import Any, Self
@@ -127,7 +127,7 @@ class Client:
                 self._disconnect()  # the transport is spent, and the next send makes another
                 raise
         if rejections:
-            raise ValueError(f"event {min(rejections)[1]}: {rejections[min(rejections)].reason}")
+            raise ValueError(f"event {min(rejections)[1]}: {rejections[min(rejections)].fault}")
 
     def _connected(self) -> Sender:
         if not self._sender:
@@ -163,14 +163,16 @@ def _events(table: Any, **parts: str | None) -> list[dict[str, Any]]:
 
 def _cells(column: nw.Series[Any]) -> Iterable[Any]:
     pairs = zip(column.to_list(), column.is_null().to_list(), strict=True)
-    return (None if null else float(cell) if isinstance(cell, Decimal) else cell for cell, null in pairs)
+    return (None if null else _plain(cell) for cell, null in pairs)
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, np.datetime64):
         value = value.astype("datetime64[ms]")
     value = value.item() if isinstance(value, np.generic) else value
-    return value.isoformat() if isinstance(value, datetime) else str(value) if isinstance(value, uuid.UUID) else value
+    if isinstance(value, Decimal):
+        return float(value)
+    return value.isoformat() if isinstance(value, date) else str(value) if isinstance(value, uuid.UUID) else value
 
 
 def _encode(row: int, event: dict[str, Any]) -> tuple[bytes | None, bytes]:

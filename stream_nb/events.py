@@ -35,6 +35,9 @@ Cause = Literal[
 ]
 
 
+Reader = Literal["learner", "scorer", "joiner"]
+
+
 def _label(value: object) -> str:
     text = label_text(check_label(value))
     if not 0 < len(text) <= MAX_NAME_LENGTH:
@@ -130,6 +133,8 @@ class DeadLetter(_Contract):
     topic: str
     partition: int
     offset: int
+    reader: Reader | None = None
+    """Who refused it."""
     cause: Cause
     """One of a fixed set, for counting and alerts."""
     reason: str

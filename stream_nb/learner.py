@@ -36,9 +36,7 @@ class Learner:
     def __init__(self, settings: Settings) -> None:
         self._model, self._limits = settings.model, (settings.max_features, settings.max_classes)
         self._skipped = settings.skip
-        self._decoder = Decoder(
-            labelled=True, fields=["label", "weight", "timestamp"], settings=settings.model, places=settings.fields
-        )
+        self._decoder = Decoder(labelled=True, settings=settings.model, places=settings.fields)
 
     def learn(
         self, shard: Shard, records: Records, others: int = 0, grade: Callable[[Shard, Lesson], None] | None = None

@@ -7,7 +7,7 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from stream_nb.arrays import Bytes, Ints, Rows, copy_bytes, inlined, kernel
+from stream_nb.arrays import Bytes, Ints, Rows, copy_bytes, kernel, put_big_endian
 
 NULL = -1
 
@@ -104,22 +104,14 @@ class Messages:
         return np.maximum(self.keys.lengths, 0) + np.maximum(self.values.lengths, 0)
 
 
-@inlined
-def _put_header(tag: int, size: int, out: Bytes, at: int) -> int:
-    out[at] = tag
-    for i in range(4):
-        out[at + 1 + i] = (size >> (24 - 8 * i)) & 0xFF
-    return at + 5
-
-
 @kernel
 def _pack(data: Bytes, starts: Ints, lengths: Ints, out: Bytes) -> int:
     array32, bin32, nil = 0xDD, 0xC6, 0xC0
-    at = _put_header(array32, len(starts), out, 0)
+    at = put_big_endian(array32, len(starts), 4, out, 0)
     for i in range(len(starts)):
         if lengths[i] == NULL:
             out[at] = nil
             at += 1
         else:
-            at = copy_bytes(data, starts[i], lengths[i], out, _put_header(bin32, lengths[i], out, at))
+            at = copy_bytes(data, starts[i], lengths[i], out, put_big_endian(bin32, lengths[i], 4, out, at))
     return at

@@ -10,12 +10,15 @@ from collections.abc import Collection, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from threading import Event
+from typing import get_args
 
 import numpy as np
 from pydantic import ValidationError
 
+from stream_nb.codec.authority import judge
+from stream_nb.codec.mapping import Mapping
 from stream_nb.errors import MissingTopic, Refusal
-from stream_nb.events import DeadLetter
+from stream_nb.events import DeadLetter, Reader, UnlabelledEvent
 from stream_nb.records import Messages, Records
 from stream_nb.settings import Settings
 from stream_nb.transport import NewTopic, Span, Transport, read_spans, read_until
@@ -24,7 +27,14 @@ _LONGEST_GAP = 10_000  # offsets that are read through, rather than sought past
 _COMPARED_BYTES = 256
 _FRAMED = b"\0"  # starts a value in a schema registry's format, which its letter may hold as JSON
 
-Wanted = dict[int, bytes]  # a source record's offset, to the start of its value as its letter has it
+
+@dataclass
+class _Refused:
+    start: bytes  # of the record's value, as its letter has it
+    readers: set[Reader] = field(default_factory=set)
+
+
+Wanted = dict[int, _Refused]  # by the source record's offset
 
 
 @dataclass(frozen=True)
@@ -53,7 +63,8 @@ def resend(transport: Transport, settings: Settings, causes: Collection[str] = (
     letters: dict[tuple[str, int], Wanted] = defaultdict(dict)
     for letter in _letters(transport, settings.dead_letters_topic):
         if letter.topic in inputs and topic in (None, letter.topic) and (not causes or letter.cause in causes):
-            letters[letter.topic, letter.partition][letter.offset] = _start_of(letter)
+            refused = letters[letter.topic, letter.partition].setdefault(letter.offset, _Refused(_start_of(letter)))
+            refused.readers.update([letter.reader] if letter.reader else get_args(Reader))
     if not letters:
         return Resent()
     with closing(_Sender(transport, settings)) as sender:
@@ -64,7 +75,11 @@ def resend(transport: Transport, settings: Settings, causes: Collection[str] = (
 
 class _Sender:
     def __init__(self, transport: Transport, settings: Settings) -> None:
-        self.result = Resent()
+        self.result, self._settings = Resent(), settings
+        self._mappings: dict[Reader, Mapping] = {
+            "learner": Mapping(settings.fields, labelled=True),
+            "scorer": Mapping(settings.fields, labelled=False),
+        }
         self._transport, self._topic, group = transport, f"{settings.name}.resent", f"{settings.name}.resend"
         transport.create([NewTopic(self._topic, 1, {"cleanup.policy": "compact"})])
         self._member = transport.member(self._topic, group)
@@ -90,8 +105,10 @@ class _Sender:
             copies = {}
             for row in np.flatnonzero(np.isin(records.offsets, held)).tolist():
                 offset, key, value = int(records.offsets[row]), records.keys.item(row), records.values.item(row)
-                if not (value or b"").startswith((wanted[offset], _FRAMED)):
+                if not (value or b"").startswith((wanted[offset].start, _FRAMED)):
                     why[offset] = "another record has its offset now"
+                elif others := self._takers(topic, value) - wanted[offset].readers:
+                    why[offset] = f"the {min(others)}s did not refuse it, and would get it twice"
                 elif len(key or b"") + len(value or b"") > self._writer.capacity(topic):
                     why[offset] = "it passes the topic's max.message.bytes"
                 else:
@@ -106,6 +123,14 @@ class _Sender:
 
     def close(self) -> None:
         self._member.close()
+
+    def _takers(self, topic: str, value: bytes | None) -> set[Reader]:
+        """Of learners and scorers that share the topic, those that may now take the record."""
+        if not topic == self._settings.labelled_topic == self._settings.unlabelled_topic:
+            return set()
+        if (value or b"").startswith(_FRAMED):
+            return set(self._mappings)
+        return {who for who, mapping in self._mappings.items() if isinstance(judge(value, mapping), UnlabelledEvent)}
 
     def _keep_turn(self) -> None:
         if self._member.must_join():

@@ -66,7 +66,7 @@ class Scorer:
     def score(self, published: Published, records: Records) -> tuple[Messages, dict[int, Rejection]]:
         """A prediction or a rejection for every record."""
         self._decoder = self._decoder or Decoder(
-            labelled=False, fields=["id"], settings=published.model.settings, places=published.places
+            labelled=False, settings=published.model.settings, places=published.places
         )
         decoded = self._decoder.decode(records.values)
         if decoded.features.names and published.model.statistics.features.keys().isdisjoint(decoded.features.names):
@@ -88,7 +88,7 @@ def pieces(published: Published, records: Records, explain: bool = False) -> Ite
 
 
 def _ids(decoded: Decoded, records: Records) -> list[str | int | None]:
-    ids = decoded.fields["id"]
+    ids = decoded.ids
     if None in ids:
         keys = records.keys[decoded.rows].tolist()
         for i in np.flatnonzero([given is None for given in ids]).tolist():

@@ -60,6 +60,6 @@ class Sender:
 
 def _judge(kind: Kind, values: Blobs, model: ModelSettings, places: Fields) -> dict[int, Rejection]:
     if kind != "labels":
-        return Decoder(kind == "labelled", [], model, places).decode(values).rejections
+        return Decoder(kind == "labelled", model, places).decode(values).rejections
     verdicts = (check(parse(value), LateLabel) for value in values.tolist())
     return {row: verdict for row, verdict in enumerate(verdicts) if isinstance(verdict, Rejection)}

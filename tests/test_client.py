@@ -85,6 +85,11 @@ def test_one_bad_row_sends_nothing(client, in_memory, spoiled, named):
     assert sent(in_memory, "labelled") == []
 
 
+def test_dates_in_a_frame_are_text_as_in_a_file(client, in_memory):
+    client.send_unlabelled_frame(pd.DataFrame({"day": pd.to_datetime(["2026-01-02"])}))
+    assert sent(in_memory, "unlabelled")[0]["features"] == {"day": "2026-01-02T00:00:00"}
+
+
 def test_what_is_missing_is_named(client):
     with pytest.raises(ValueError, match="no column 'label'"):
         client.send_labelled_frame(pd.DataFrame({"x": [1]}))

@@ -64,7 +64,7 @@ def test_features_are_ranked_by_how_far_they_moved_within_classes():
     model, old = NaiveBayes(), [event(i % 2, False) for i in range(2000)]
     model.learn_many([e["features"] for e in old], [e["label"] for e in old])
     new = records_of([event(int(i % 5 == 0), True) for i in range(2000)])  # the priors changed too
-    events = Decoder(True, ["label", "weight"], model.settings).decode(new.values)
+    events = Decoder(True, model.settings).decode(new.values)
     found = {move.feature: move.distance for move in drift.moved(model.statistics, events, model.settings)}
     assert list(found) == ["swapped", "colour", "words", "still"]
     assert found == pytest.approx({"swapped": 3, "colour": 0.6, "words": 0.25, "still": 0}, abs=0.12)

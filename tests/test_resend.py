@@ -93,3 +93,16 @@ def test_after_retention_and_a_crash_on_kafka(service, peer, flags, name, monkey
     assert "0 sent again, 1 sent before, 1 cannot be sent" in again
     assert "retention has deleted it" in again
     assert [(record.key(), record.value()) for record in peer.read(topic)][1:] == [(b"k2", b"kept")] * 2
+
+
+def test_on_a_shared_topic_a_reader_that_refused_nothing_gets_nothing_twice(in_memory):
+    topics = {"labelled_topic": "both", "unlabelled_topic": "both", "partitions": 1}
+    wrong = Service(Settings(**topics), in_memory.connect)
+    mended = Service(Settings(**topics, fields={"features": ".", "mixed": True}), in_memory.connect)
+    send(wrong, "both", [{"id": "a", "x": 1, "label": "yes"}, {"id": "b", "x": 2}])
+    wrong.learn(drain=True)
+    unsent = Unsent("both", 0, 1, "the scorers did not refuse it, and would get it twice")
+    assert resend(mended.connect(), mended.settings) == Resent(sent=1, unsent=[unsent])
+    mended.learn(drain=True)
+    mended.score(drain=True)
+    assert [(each.id, each.label) for each in mended.predictions(drain=True)] == [("b", "yes")]

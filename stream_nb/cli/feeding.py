@@ -46,7 +46,7 @@ def feed(
     else:
         print(f"Sent {upload.feeder.acknowledged:,} events to {topic}.")
     if bad.count:
-        raise Refusal(f"{bad.count:,} bad rows were not sent: mend the lines above, and feed only those")
+        raise Refusal(f"{bad} not sent: mend any lines above that hold data, and feed only those")
     return 0
 
 

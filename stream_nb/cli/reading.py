@@ -24,9 +24,12 @@ class BadRows:
         for row in rows:
             print(f"line {row.line}: {plain(row.reason)}", file=sys.stderr)
 
+    def __str__(self) -> str:
+        return "1 bad row was" if self.count == 1 else f"{self.count:,} bad rows were"
+
     def require_none(self) -> None:
         if self.count:
-            raise Refusal(f"{self.count:,} bad rows were left out, and the rest were used: mend the lines above")
+            raise Refusal(f"{self} left out, and the rest were used: mend the lines above")
 
 
 def size_of(file: str) -> int | None:

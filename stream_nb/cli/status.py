@@ -22,14 +22,21 @@ def show(settings: Settings, as_json: bool = False) -> None:
     saved = "nothing saved yet" if found.model_age_s is None else f"saved {duration(found.model_age_s)} ago"
     if found.pinned is not None:
         print(f"Scorers are pinned to checkpoint {found.pinned}, until `stream-nb model unpin`.\n")
-    inputs = [found.learners, found.scorers]
+    inputs = {"learners": found.learners, "scorers": found.scorers}
     print_table(
         f"Model {found.name}, version {found.model_version:,}, {saved}",
-        ["topic", "lag", "arriving/s", "processed/s", "retention headroom"],
-        [(i.topic, i.lag, round(i.arriving_per_s), round(i.processed_per_s), duration(i.headroom_s)) for i in inputs],
+        ["", "topic", "lag", "arriving/s", "processed/s", "retention headroom"],
+        [
+            (who, i.topic, i.lag, round(i.arriving_per_s), round(i.processed_per_s), duration(i.headroom_s))
+            for who, i in inputs.items()
+        ],
     )
-    rows = [(None if p.partition else i.topic, p.partition, p.position, p.lag) for i in inputs for p in i.partitions]
-    print_table("Partitions", ["topic", "partition", "position", "lag"], rows)
+    rows = [
+        (None if p.partition else who, p.partition, p.position, p.lag)
+        for who, i in inputs.items()
+        for p in i.partitions
+    ]
+    print_table("Partitions", ["", "partition", "position", "lag"], rows)
     if found.dead_letters:
         print_table(
             "The newest dead letters",

@@ -41,6 +41,7 @@ def print_report(report: Report) -> None:
             ["from", "largest posterior gap", "other label", "mostly through"],
             [(d.reference, d.largest, f"{d.other_label:.1%}", ", ".join(d.features)) for d in report.differences],
         )
+        print("Those libraries score constant features and far outliers otherwise: see docs/model.md.\n")
 
 
 def require_pass(report: Report) -> None:

@@ -1,7 +1,7 @@
 """The verdict on one record: the contract's event, or the reason for a dead letter."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Any, TypeVar
 
@@ -21,7 +21,12 @@ Contract = TypeVar("Contract", bound=BaseModel)
 @dataclass(frozen=True, slots=True)
 class Rejection:
     cause: Cause
-    reason: str
+    fault: str
+    advice: str = ""  # the setting that would fit a topic of such records
+
+    @property
+    def reason(self) -> str:
+        return f"{self.fault}: {self.advice}" if self.advice else self.fault
 
 
 def judge(value: bytes | None, mapping: Mapping) -> Any:
@@ -32,11 +37,10 @@ def judge(value: bytes | None, mapping: Mapping) -> Any:
         return record if isinstance(record, Rejection) else None
     if not isinstance(event.get("features"), dict):
         advice = for_missing_features(record, mapping.fields)
-        return Rejection("wrong_shape", f'the event has no "{mapping.place_of_features}" object: {advice}')
+        return Rejection("wrong_shape", f'the event has no "{mapping.place_of_features}" object', advice)
     verdict = check(event, LabelledEvent if mapping.labelled else UnlabelledEvent)
     if isinstance(verdict, Rejection) and verdict.cause == "no_label":
-        advice = for_missing_label(record, event["features"], mapping.fields)
-        return Rejection("no_label", f"{verdict.reason}: {advice}") if advice else verdict
+        return replace(verdict, advice=for_missing_label(record, event["features"], mapping.fields))
     return verdict
 
 

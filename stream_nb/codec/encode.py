@@ -11,7 +11,7 @@ import orjson
 
 from stream_nb.arrays import Bytes, Floats, Ints, copy_bytes, inlined, kernel
 from stream_nb.codec.authority import Rejection
-from stream_nb.events import DeadLetter
+from stream_nb.events import DeadLetter, Reader
 from stream_nb.records import Blobs, Messages, Records
 
 DEAD_LETTER_VALUE_BYTES = 16_384
@@ -52,17 +52,20 @@ def origin(records: Records, row: int) -> str:
     return f"{records.topic}:{records.partition}:{records.offsets[row]}"
 
 
-def dead_letters(records: Records, rejections: Mapping[int, Rejection], payloads: bool) -> Messages:
+def dead_letters(records: Records, rejections: Mapping[int, Rejection], reader: Reader, payloads: bool) -> Messages:
     """A reason names fields but never quotes a value, so without `payloads` a letter holds none of the record."""
     if not payloads:
         nothing = Blobs.of([None] * len(records))
         records = replace(records, keys=nothing, values=nothing)
     return Messages.of(
-        [(origin(records, row).encode(), _dead_letter(records, row, rejections[row])) for row in sorted(rejections)]
+        [
+            (origin(records, row).encode(), _dead_letter(records, row, rejections[row], reader))
+            for row in sorted(rejections)
+        ]
     )
 
 
-def _dead_letter(records: Records, row: int, rejection: Rejection) -> bytes:
+def _dead_letter(records: Records, row: int, rejection: Rejection, reader: Reader) -> bytes:
     parts = [(records.keys.item(row), DEAD_LETTER_KEY_BYTES), (records.values.item(row), DEAD_LETTER_VALUE_BYTES)]
     try:
         # A cut in mid-character is no reason for base64.
@@ -78,6 +81,7 @@ def _dead_letter(records: Records, row: int, rejection: Rejection) -> bytes:
         topic=records.topic,
         partition=records.partition,
         offset=int(records.offsets[row]),
+        reader=reader,
         cause=rejection.cause,
         reason=rejection.reason,
         key=key,

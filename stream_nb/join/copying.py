@@ -57,7 +57,7 @@ class Copying(Transactional):
         for partition, pairs in shares.items():
             self._writer.send(self._log.topic, partition, Messages.of(pairs))
         if copied.rejections:
-            letters = dead_letters(records, copied.rejections, self._settings.dead_letter_payloads)
+            letters = dead_letters(records, copied.rejections, "joiner", self._settings.dead_letter_payloads)
             self._writer.send(self._settings.dead_letters_topic, 0, letters)
         self._progress.count(len(records), copied.rejections.values())
         for what, count in copied.left_out.items():

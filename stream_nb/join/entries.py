@@ -60,9 +60,9 @@ class EventCopier:
     """Keeps of each event only what its labelled event needs, in the shape that learners are set to read."""
 
     def __init__(self, settings: Settings, capacity: int) -> None:
-        self._decoder = Decoder(labelled=False, fields=["id"], settings=settings.model, places=settings.fields)
+        self._decoder = Decoder(labelled=False, settings=settings.model, places=settings.fields)
         self._reading, self._writing = Mapping(settings.fields, labelled=False), Mapping(settings.fields, labelled=True)
-        self._room = capacity - _LABEL_ROOM - len(_json(self._writing.place_of_label))
+        self._room = capacity - _LABEL_ROOM - len(_json(self._writing.paths["label"]))
         self._kinds = settings.model.features
         self._as_written = settings.fields == STANDARD and "ignore" not in self._kinds.values()
 
@@ -70,7 +70,7 @@ class EventCopier:
         """Makes no dead letters: each unlabelled record has one prediction or dead letter, and that is the scorer's."""
         decoded, values, copied = self._decoder.decode(records.values), records.values.tolist(), Copied()
         copied.left_out["events cannot be joined: they are not valid"] = len(decoded.rejections)
-        for row, id in zip(decoded.rows.tolist(), decoded.fields["id"], strict=True):
+        for row, id in zip(decoded.rows.tolist(), decoded.ids, strict=True):
             if id is None:
                 copied.left_out['events cannot be joined: they have no "id"'] += 1
                 continue
@@ -133,5 +133,5 @@ def unmatched(body: bytes, payloads: bool) -> tuple[bytes | None, bytes | None]:
     label = _read_label(body)
     keys, values, offsets = Blobs.of([label.key]), Blobs.of([label.value]), np.array([label.offset])
     records = Records(label.topic, label.partition, offsets, np.zeros(1, np.int64), keys, values, label.offset + 1)
-    letter = dead_letters(records, {0: NO_EVENT}, payloads)
+    letter = dead_letters(records, {0: NO_EVENT}, "joiner", payloads)
     return letter.keys.item(0), letter.values.item(0)

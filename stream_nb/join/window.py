@@ -38,7 +38,7 @@ class Window:
         self.marks: dict[Side, Mark] = {mark.side: mark for mark in receipt.marks}
         self.horizon: Horizon | None = None
         self.owes_receipt = False
-        self._place_of_label = Mapping(settings.fields, labelled=True).place_of_label
+        self._place_of_label = Mapping(settings.fields, labelled=True).paths["label"]
 
     @property
     def restored(self) -> bool:

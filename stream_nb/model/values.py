@@ -20,7 +20,6 @@ Features = dict[str, Value]
 
 # For msgspec, which checks the common cases in C. It accepts nothing that `check_value` would refuse.
 Number = Annotated[float, msgspec.Meta(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
-QuickValue = Number | Symbol | None
 _QuickFeatures = dict[str, Number | str | bool | None]
 
 

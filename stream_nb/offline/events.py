@@ -32,7 +32,7 @@ class Labelled:
 
 
 def labelled(chunks: Iterable[Chunk], settings: Settings, bad: Reject) -> Iterator[Labelled]:
-    decoder = Decoder(True, ["label", "weight", "timestamp"], settings.model)
+    decoder = Decoder(True, settings.model)
     classes: set[str] = set()
     for events, _ in decoded(chunks, decoder, bad):
         classes.update(labels := events.labels())

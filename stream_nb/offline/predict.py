@@ -49,9 +49,9 @@ def _labels(model: NaiveBayes) -> list[str]:
 def _events(model: NaiveBayes, chunks: Iterable[Chunk], bad: Reject) -> Iterator[tuple[list[object], Batch]]:
     """Ids and features. An event without an id goes by its line number."""
     absent = set(model.statistics.features)
-    for events, lines in decoded(chunks, Decoder(False, ["id"], model.settings), bad):
+    for events, lines in decoded(chunks, Decoder(False, model.settings), bad):
         absent.difference_update(events.features.names)
-        ids = [line if id_ is None else id_ for id_, line in zip(events.fields["id"], lines.tolist(), strict=True)]
+        ids = [line if id_ is None else id_ for id_, line in zip(events.ids, lines.tolist(), strict=True)]
         yield ids, events.features
     if absent:
         _log.warning("the file lacks %d of the model's features, such as %r", len(absent), min(absent))

@@ -77,7 +77,7 @@ class Learning:
         left_out, others = shard.left_out, sum(each.state.events for each in known.values() if each is not shard)
         rejections = self._learner.learn(shard, records, others, self._grader.grade)
         if rejections:
-            letters = dead_letters(records, rejections, self._settings.dead_letter_payloads)
+            letters = dead_letters(records, rejections, "learner", self._settings.dead_letter_payloads)
             self._writer.send(self._settings.dead_letters_topic, records.partition, letters)
         self._progress.count(len(records), rejections.values())
         self._progress.note(shard.left_out - left_out, "values were not learned: their features came past max_features")

@@ -66,7 +66,6 @@ def run(make_role: MakeRole, connect: Connect, settings: Settings, stop: Event, 
     """Until `stop` is set; with `drain`, until the group has saved all that the input held at the start."""
     with Progress() as progress:
         _run(make_role, connect, settings, stop, drain, progress)
-        progress.report()
 
 
 def _run(
@@ -84,6 +83,7 @@ def _run(
                     if drain and ends is None:
                         ends = {p: span.end for p, span in transport.spans(role.topic).items() if span.start < span.end}
                     _Session(transport, role, progress, settings, stop).work(ends)
+                    progress.report()
                     role.finish()
             break
         except Interruption as error:

@@ -100,7 +100,7 @@ class Progress:
     def report(self) -> None:
         self._flooded = self._causes.total() > self._records / 2
         if self._records:
-            log.info("%s records in %.1f s", f"{self._records:,}", time.monotonic() - self._since)
+            log.info("%s records in %.1f s, as %s", f"{self._records:,}", time.monotonic() - self._since, self._group)
         if dead := self._causes.total():
             causes = ", ".join(f"{count:,} {cause}" for cause, count in self._causes.most_common())
             log.log(

@@ -55,7 +55,7 @@ class Scoring(Transactional):
         predictions, rejections = self._scorer.score(model, records)
         self._writer.send(self._settings.predictions_topic, records.partition, predictions)
         if rejections:
-            letters = dead_letters(records, rejections, self._settings.dead_letter_payloads)
+            letters = dead_letters(records, rejections, "scorer", self._settings.dead_letter_payloads)
             self._writer.send(self._settings.dead_letters_topic, records.partition, letters)
         self._progress.count(len(records), rejections.values())
         if len(model.model.classifier.labels) == 1:

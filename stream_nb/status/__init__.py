@@ -80,7 +80,7 @@ class Monitor:
         return Status(
             settings.name, published.version, age_s, pinned, left_out, learners, scorers, by_cause(letters),
             LiveQuality.of(published.quality), alarms, moved_since, moved,
-            warnings + [f"drift: {alarm}" for alarm in _current(alarms)],
+            list(dict.fromkeys(warnings)) + [f"drift: {alarm}" for alarm in _current(alarms)],
         )  # fmt: skip
 
     @property

@@ -24,5 +24,5 @@ def newest_events(
         fresh = records.values[records.timestamps_ms > after_ms]
         values += fresh[fresh.lengths.cumsum() <= room[records.partition]].tolist()
         room[records.partition] -= int(fresh.lengths.sum())
-    decoder = Decoder(True, ["label", "weight", "timestamp"], published.model.settings, published.places)
+    decoder = Decoder(True, published.model.settings, published.places)
     return decoder.decode(Blobs.of(values))

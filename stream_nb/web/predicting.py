@@ -1,6 +1,7 @@
 """Answering `POST /predict` with the scorer's own decoder, model and encoder."""
 
 import asyncio
+import threading
 from itertools import chain, islice
 from typing import cast
 
@@ -33,7 +34,7 @@ class Predictor:
 
     def __init__(self, live: Live) -> None:
         self._live = live
-        self._decoder: tuple[ModelSettings, Decoder] | None = None
+        self._own = threading.local()  # each thread's decoder
         self._waiting: list[tuple[Body, asyncio.Future[list[Answer]]]] = []
 
     async def respond(self, request: Request) -> Response:
@@ -73,7 +74,7 @@ class Predictor:
         """One answer for each event. An event without an id gets its position in its request."""
         events = list(chain.from_iterable(body.events for body in bodies))
         decoded = self._decoder_for(published.model.settings).decode(Blobs.of(events))
-        if None in (ids := decoded.fields["id"]):
+        if None in (ids := decoded.ids):
             positions = [i for body in bodies for i in range(len(body.events))]
             ids = [positions[row] if id is None else id for row, id in zip(decoded.rows.tolist(), ids, strict=True)]
         answers = cast(list[Answer], published.predict(ids, decoded.features, explain).tolist() if ids else [])
@@ -82,10 +83,10 @@ class Predictor:
         return answers
 
     def _decoder_for(self, settings: ModelSettings) -> Decoder:
-        known = self._decoder
-        if not known or known[0].features != settings.features:
-            known = self._decoder = settings, Decoder(labelled=False, fields=["id"], settings=settings)
-        return known[1]
+        own = self._own
+        if getattr(own, "kinds", None) != settings.features:
+            own.kinds, own.decoder = settings.features, Decoder(labelled=False, settings=settings)
+        return cast(Decoder, own.decoder)
 
 
 def _wants_explanations(request: Request) -> bool:

@@ -52,7 +52,7 @@ class Problem(Exception):
 
     @classmethod
     def of_rejection(cls, rejection: Rejection, index: int | None) -> Self:
-        return cls(rejection.cause, rejection.reason if index is None else f"event {index}: {rejection.reason}", index)
+        return cls(rejection.cause, rejection.fault if index is None else f"event {index}: {rejection.fault}", index)
 
     def response(self) -> JSONResponse:
         status = _STATUSES.get(self.failure.cause, 422)

@@ -1,10 +1,11 @@
 import json
+import math
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stream_nb.codec import shapes
+from stream_nb.codec import decode, outline, yyjson
 from stream_nb.codec.authority import Rejection, judge
 from stream_nb.codec.decode import Decoder
 from stream_nb.codec.mapping import Mapping
@@ -16,11 +17,15 @@ from tests.support.bad_records import BAD_RECORDS
 
 odd = st.sampled_from(
     ['"x"', '""', '"é"', '"\\ud800"', "true", "null", "NaN", "Infinity", "1e101", "1e999", "-1", "1.0", "1.5", "-0.0",
+     "nan", "-NaN", "inf", '"nan"', "[NaN]", '{"a":NaN}', "9" * 5000 + "e-4990", "-0", "[[]]", '["a",1]', "false",
+     "[" * 30 + "]" * 30, "[" * 31 + "]" * 31, "[" * 32 + "]" * 32, str(2**64 - 1), str(-(2**63)), str(2**53 + 1),
      "9" * 19, "9" * 30, "9" * 5000, "[]", "{}", '["a"]', "[1]", "[" * 40 + "]" * 40, '"' + "[" * 40 + '"',
      '"' + "n" * 300 + '"', '"2027-01-02T03:04:05Z"', '"2027-01-02 03:04:05"', '"2027-01-02"', '"2027-01-02t03:04:05z"']
 )  # fmt: skip
 numbers = st.floats(-1e100, 1e100).map(repr) | st.integers().map(str)
-names = st.sampled_from(["a", "b", "a", "b", "é", 'q"', "n" * 300])
+names = st.sampled_from(
+    ["a", "b", "a", "b", "é", 'q"', "n" * 300, "", "a.0", "a\0", "8 bytes!", "8 bytes!!", "n" * 2000]
+)
 
 
 def an_object(pairs):
@@ -37,7 +42,7 @@ def records(draw):
 
 
 def decoder_for(labelled):
-    return Decoder(labelled, ["id", "label", "weight", "timestamp"] if labelled else ["id"], ModelSettings())
+    return Decoder(labelled, ModelSettings())
 
 
 def warmed(labelled):
@@ -54,12 +59,12 @@ def test_the_quick_decoders_agree_with_the_contracts(values, labelled, warm):
     events = [verdict for verdict in verdicts if not isinstance(verdict, Rejection)]
     assert decoded.rejections == {row: v for row, v in enumerate(verdicts) if isinstance(v, Rejection)}
     assert decoded.rows.tolist() == [row for row in range(len(values)) if row not in decoded.rejections]
-    assert decoded.fields["id"] == [event.id for event in events]
+    assert decoded.ids == [event.id for event in events]
     assert decoded.features.to_dicts() == [{k: v for k, v in e.features.items() if v is not None} for e in events]
     if labelled:
         assert decoded.labels() == [event.label for event in events]
         assert decoded.weights().tolist() == [event.weight for event in events]
-        assert list(map(epoch_ms, decoded.fields["timestamp"])) == [event.timestamp for event in events]
+        assert list(map(epoch_ms, decoded.parts["timestamp"])) == [event.timestamp for event in events]
 
 
 @pytest.mark.parametrize(("value", "cause"), BAD_RECORDS, ids=lambda value: repr(value)[:40])
@@ -80,21 +85,32 @@ def test_labels_of_one_class_are_written_alike():
     assert decoder_for(True).decode(Blobs.of(values)).labels() == ["1", "1", "1", "true"]
 
 
-@pytest.mark.parametrize("count", [1, 15, 16, 70_000])
-@pytest.mark.parametrize("width", [1, 16])
-def test_dense_batches_of_every_header_size(count, width):
-    value = json.dumps({"features": {f"f{j}": j + 0.5 if j != 3 else None for j in range(width)}}).encode()
-    decoder = decoder_for(False)
-    decoder.decode(Blobs.of([value] * 100))
-    decoded = decoder.decode(Blobs.of([value] * count))
-    assert len(decoded.features.numbers.columns) == width  # the rows share one run of columns
-    assert decoded.features.numbers.entries().values.tolist() == [j + 0.5 for j in range(width) if j != 3] * count
+@pytest.mark.parametrize("count", [1, 3000])
+@pytest.mark.parametrize("width", [1, 40])
+def test_ordinary_records_never_reach_the_authority(count, width, monkeypatch):
+    monkeypatch.setattr(decode, "judge", None)
+    features = {f"feature {j}": [j + 0.5, j, None, math.nan, "é", True, ["a", "b"]][j % 7] for j in range(width)}
+    decoded = decoder_for(False).decode(Blobs.of([json.dumps({"features": features}).encode()] * count))
+    assert decoded.features.to_dicts() == [{k: v for k, v in features.items() if v is not None and v == v}] * count
 
 
-def test_ever_new_keys_do_not_rebuild_the_shape_each_time(monkeypatch):
-    built, build = [], shapes.Shape
-    monkeypatch.setattr(shapes, "Shape", lambda *arguments: built.append(1) or build(*arguments))
+def test_ever_new_keys_are_read_in_bounded_memory(monkeypatch):
+    monkeypatch.setattr(outline, "MOST_ROWS", 1024)
     decoder = decoder_for(False)
-    for i in range(300):
-        assert len(decoder.decode(Blobs.of([b'{"features":{"k%d":1}}' % i] * 70)).rows) == 70
-    assert 0 < len(built) < 12
+    for first in range(0, 6000, 1500):
+        expected = [{f"k{i}": 1} for i in range(first, first + 1500)]
+        decoded = decoder.decode(Blobs.of([json.dumps({"features": each}).encode() for each in expected]))
+        assert decoded.features.to_dicts() == expected
+        assert len(decoder._gatherer._outline.places) < 1024
+
+
+@pytest.mark.parametrize("item", ["1", '""', "[]", '{"":0}'])
+def test_the_densest_records_fit_the_memory_set_aside(item):
+    value = f'{{"features":{{"":[0,{",".join([item] * 3000)}]}}}}'.encode()
+    assert len(decoder_for(False).decode(Blobs.of([value])).features.entries.rows) == 3001
+
+
+def test_without_the_c_library_every_record_goes_to_the_authority(monkeypatch):
+    monkeypatch.setattr(yyjson, "AVAILABLE", False)
+    decoded = decoder_for(True).decode(Blobs.of([b"{", b'{"features":{"a":1},"label":2}']))
+    assert (decoded.features.to_dicts(), decoded.labels(), list(decoded.rejections)) == ([{"a": 1}], ["2"], [0])

@@ -29,7 +29,7 @@ def test_predictions_read_back_exactly(labels, ids, data):
 
 
 def letter(key, value):
-    sent = dead_letters(records_of([value], [key], first=7), {0: Rejection("not_json", "why")}, payloads=True)
+    sent = dead_letters(records_of([value], [key], first=7), {0: Rejection("not_json", "why")}, "scorer", payloads=True)
     assert sent.keys.tolist() == [b"t:0:7"]
     return json.loads(sent.values.item(0))
 

@@ -52,7 +52,7 @@ CASES = {
 
 
 def decoder_for(places, labelled=True):
-    return Decoder(labelled, ["id", "label", "weight"] if labelled else ["id"], ModelSettings(), Fields(**places))
+    return Decoder(labelled, ModelSettings(), Fields(**places))
 
 
 def blobs_of(records):
@@ -60,13 +60,13 @@ def blobs_of(records):
 
 
 @pytest.mark.parametrize(("places", "record", "features"), CASES.values(), ids=CASES)
-def test_each_shape_is_read_and_then_read_densely(places, record, features):
+def test_each_shape_is_read_the_quick_way(places, record, features, monkeypatch):
+    monkeypatch.setattr("stream_nb.codec.decode.judge", None)
     decoder = decoder_for(places)
     for _ in range(2):
         decoded = decoder.decode(blobs_of([record] * 100))
-        assert (decoded.fields["id"], decoded.labels()) == ([7] * 100, ["a"] * 100)
+        assert (decoded.ids, decoded.labels()) == ([7] * 100, ["a"] * 100)
         assert (decoded.features.to_dicts(), set(decoded.weights())) == ([features] * 100, {1})
-    assert len(decoded.features.numbers.columns) <= len(features)  # the rows share one run of columns
 
 
 def test_the_label_never_reaches_a_scorer_as_a_feature():
@@ -112,7 +112,7 @@ def mutated(draw, node):
 
 @settings(max_examples=400)
 @given(st.sampled_from(list(CASES)), st.booleans(), st.data())
-def test_a_shape_reads_whatever_it_accepts_as_the_authority_does(case, labelled, data):
+def test_the_quick_way_reads_whatever_it_accepts_as_the_authority_does(case, labelled, data):
     places, record, _ = CASES[case]
     decoder, records = decoder_for(places, labelled), [mutated(data.draw, record) for _ in range(4)]
     decoder.decode(blobs_of([data.draw(st.sampled_from([record, records[0]]))] * 64))
@@ -120,7 +120,7 @@ def test_a_shape_reads_whatever_it_accepts_as_the_authority_does(case, labelled,
     decoded, verdicts = decoder.decode(blobs), [judge(v, Mapping(Fields(**places), labelled)) for v in blobs.tolist()]
     events = {row: v for row, v in enumerate(verdicts) if v is not None and not isinstance(v, Rejection)}
     assert decoded.rejections == {row: v for row, v in enumerate(verdicts) if isinstance(v, Rejection)}
-    assert (decoded.rows.tolist(), decoded.fields["id"]) == (list(events), [event.id for event in events.values()])
+    assert (decoded.rows.tolist(), decoded.ids) == (list(events), [event.id for event in events.values()])
     assert decoded.features.to_dicts() == [
         {k: v for k, v in e.features.items() if v is not None} for e in events.values()
     ]

@@ -1,0 +1,35 @@
+"""What a team would run in place of stream-nb. No peer validates events, keeps dead letters or saves its model.
+
+Each is a program that takes ROLE BROKERS INPUT OUTPUT COUNT SAMPLE_FILE and prints its rate, start-up left out. Scoring
+is exactly once. Quix Streams needs an older confluent-kafka than ours, so the Python ones have their own environment.
+"""
+
+import subprocess
+from functools import cache
+from pathlib import Path
+
+HERE = Path(__file__).parent
+TOOLS = HERE.parents[1] / ".tools"
+NAMES = {"tuned": "hand-tuned Python", "jvm": "Java and MOA", "quix": "Quix Streams and river"}
+
+
+def command(peer):
+    return _java() if peer == "jvm" else [_python(), HERE / f"{peer}.py"]
+
+
+@cache
+def _python():
+    uv, python = TOOLS / "bin" / "uv", TOOLS / "peers" / "bin" / "python"
+    subprocess.run([uv, "venv", "-q", "--allow-existing", "-p", TOOLS / "bin" / "python", TOOLS / "peers"], check=True)
+    subprocess.run([uv, "pip", "install", "-q", "-p", python, "-r", HERE / "requirements.txt"], check=True)
+    return python
+
+
+@cache
+def _java():
+    """Needs Maven and a JDK."""
+    libraries = TOOLS / "moa"
+    fetch = ["dependency:copy-dependencies", f"-DoutputDirectory={libraries}"]
+    subprocess.run(["mvn", "-q", "-B", "-f", HERE / "pom.xml", *fetch], check=True)
+    subprocess.run(["javac", "-nowarn", "-cp", f"{libraries}/*", "-d", libraries, HERE / "Moa.java"], check=True)
+    return ["java", "-cp", f"{libraries}/*:{libraries}", "Moa"]

@@ -1,0 +1,13 @@
+"""Every other shape, likelihood and option, from Kafka to Kafka against Quix Streams with river."""
+
+from benchmarks.draining import race
+from benchmarks.streams import SHAPES
+
+VALUES, MOST_EVENTS, SINGLY_PRODUCED = 24_000_000, 1_500_000, 200_000
+
+
+def run(bench):
+    for name, stream in SHAPES.items():
+        if bench.wants(name):
+            count = min(int(VALUES / (stream.width + stream.classes / 2)), MOST_EVENTS)
+            yield from race(bench, name, stream, SINGLY_PRODUCED if stream.batch == 1 else count, {"quix": (3, 10)})

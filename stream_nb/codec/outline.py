@@ -1,0 +1,64 @@
+"""The paths that a stream's records have shown, and what the mapping makes of each, in arrays for a kernel.
+
+A path is a row of a table whose pair is (its parent, its key). A key is cut into words of 8 bytes with a row for each,
+so keys are matched exactly; the last word holds the remaining bytes, and their number.
+"""
+
+import numpy as np
+
+from stream_nb.arrays import Ints
+from stream_nb.codec.mapping import ROOT, Mapping, Place
+from stream_nb.events import MAX_NAME_LENGTH
+from stream_nb.model.table import Table
+
+MOST_ROWS = 1 << 17
+WORD, LAST_WORD, INDEX = range(3)  # the two low bits beside a pair's parent
+# The columns of `plans`. Paths that mean the same share the first one's row, and the last three columns are its own.
+MEANING, ROLE, STREAM, SEEN_IN, NUMBER_COLUMN, SYMBOL_COLUMN = range(6)
+FEATURE, LEADS_ON, HOLDS_FEATURES, UNFIT = 1, 2, 4, 8  # the bits of a role
+
+
+class Outline:
+    def __init__(self, mapping: Mapping, noted: list[str]) -> None:
+        """The values at the `noted` dotted names go to the streams from 1 on."""
+        self._mapping, self._streams = mapping, {name: i for i, name in enumerate(noted, 1)}
+        self.table = Table(0)
+        self.table.rows(np.array([-1]), np.array([0]))  # the record itself
+        self.plans: Ints = np.zeros((0, 6), np.int64)
+        self.places: list[Place] = [ROOT]
+        self._starts: dict[int, bytes] = {}  # of keys, by the row of the word that they have reached
+        self._meanings: dict[Place, int] = {}
+        self.plan()
+
+    @property
+    def is_full(self) -> bool:
+        return self.table.size > MOST_ROWS // 2
+
+    def plan(self) -> None:
+        """Find out what the paths mean that a kernel has added, and make room for more."""
+        table = self.table
+        table.reserve(min(3 * table.size + 500, MOST_ROWS - 1 - table.size))
+        if len(self.plans) < len(table.pairs):
+            self.plans = np.concatenate([self.plans, np.full((len(table.pairs) - len(self.plans), 6), -1)])
+        for row, (first, word) in enumerate(table.pairs[len(self.places) : table.size].tolist(), len(self.places)):
+            parent, part = divmod(first, 4)
+            key = self._starts.get(parent, b"") + word.to_bytes(8, "little", signed=True)
+            if part == WORD:
+                self._starts[row] = key
+                self.places.append(self.places[parent])
+                continue
+            place = self._mapping.inside(self.places[parent], word if part == INDEX else key[: key[-1] - 8].decode())
+            self.places.append(place)
+            self.plans[row, :SEEN_IN] = self._meanings.setdefault(place, row), _role(place), self._stream(place)
+
+    def _stream(self, place: Place) -> int:
+        return self._streams.get(place.name, 0)
+
+
+def _role(place: Place) -> int:
+    return (
+        FEATURE * (place.feature is not None)
+        + LEADS_ON * place.leads_on
+        + HOLDS_FEATURES * ("features" in place.parts)
+        + UNFIT * (len(place.feature or "") > MAX_NAME_LENGTH)
+    )

@@ -1,0 +1,57 @@
+"""The C interface of yyjson, the JSON parser, for kernels: it makes no Python object and does not need the GIL.
+
+A parsed document is a flat array of values in the order of the text, an object's keys among them. Each value is two
+words: a tag, which holds its kind and its length, and a payload. yyjson.h, which the package ships, defines them.
+"""
+
+import ctypes
+from importlib.util import find_spec
+from typing import Any
+
+import llvmlite.binding  # type: ignore[import-untyped]
+import numpy as np
+from numba import types
+
+from stream_nb.arrays import Bytes, Ints, inlined
+
+# The low five bits of a tag, and what the payload then is.
+BIG_NUMBER, NULL, FALSE, TRUE = 1, 2, 3, 11
+UNSIGNED, SIGNED, REAL = 4, 12, 20  # the number
+STRING = 5  # the address of its UTF-8
+ARRAY, OBJECT = 6, 7  # its size in bytes, with all that it holds
+
+_ALLOW_INF_AND_NAN, _BIGNUM_AS_RAW = 1 << 4, 1 << 7
+_ALLOCATOR_BYTES = 64
+
+_spec = find_spec("cyyjson")
+_library = ctypes.CDLL(_spec.origin if _spec else None)
+AVAILABLE = hasattr(_library, "yyjson_read_opts")  # the builds for Windows keep their functions to themselves
+
+
+def _function(name: str, result: types.Type, *arguments: types.Type) -> Any:
+    if AVAILABLE:
+        llvmlite.binding.add_symbol(name, ctypes.cast(_library[name], ctypes.c_void_p).value)
+    return types.ExternalFunction(name, result(*arguments))
+
+
+_use_pool = _function("yyjson_alc_pool_init", types.boolean, types.intp, types.intp, types.intp)
+_read = _function("yyjson_read_opts", types.intp, types.intp, types.intp, types.uint32, types.intp, types.intp)
+
+
+def new_pool(longest: int) -> Ints:
+    """The memory that a text of so many bytes is parsed into."""
+    return np.empty((13 * longest + 1024) // 8, np.int64)
+
+
+@inlined
+def parse(data: Bytes, start: int, length: int, pool: Ints) -> int:
+    """The root's position in the pool, or 0 if the text is not JSON. NaN and Infinity pass, in any letter case."""
+    base, text = np.int64(pool.ctypes.data), np.int64(data.ctypes.data) + start
+    _use_pool(base, base + _ALLOCATOR_BYTES, 8 * len(pool) - _ALLOCATOR_BYTES - 8)
+    document = _read(text, length, np.uint32(_ALLOW_INF_AND_NAN | _BIGNUM_AS_RAW), base, 0)
+    return (pool[(document - base) >> 3] - base) >> 3 if document else 0
+
+
+@inlined
+def kind_of(tag: int) -> int:
+    return STRING if tag & 7 == STRING else tag & 31  # a string's fourth bit only says whether it had escapes
