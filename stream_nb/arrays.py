@@ -19,15 +19,22 @@ Rows = Ints | Mask | slice
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "no_rewrites": True}
+
+
 def kernel(function: F) -> F:
     """Compile on first use, keep the result on disk, and let the client's I/O threads run meanwhile."""
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return cast(F, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
 
 
 def inlined(function: F) -> F:
     """A helper for kernels. It cannot allocate; in return, passing it arrays costs no reference counting."""
-    options: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(F, numba.njit(forceinline=True, error_model="numpy", **options)(function))
+    options: dict[str, Any] = {**_OPTIONS, "_nrt": False, "no_cpython_wrapper": True}
+    helper: Any = numba.njit(forceinline=True, **options)(function)
+    # Left to itself, numba compiles a helper again for each constant that it is called with.
+    template = helper.get_call_template
+    helper.get_call_template = lambda given, named: template(tuple(map(numba.types.unliteral, given)), named)
+    return cast(F, helper)
 
 
 @inlined
@@ -45,3 +52,10 @@ def put_big_endian(tag: int, number: int, size: int, out: Bytes, at: int) -> int
     for k in range(size):
         out[np.uint64(at + 1 + k)] = (number >> 8 * (size - 1 - k)) & 0xFF
     return at + 1 + size
+
+
+@kernel
+def add_at(totals: Floats, positions: Ints, amounts: Floats) -> None:
+    """As numpy's `add.at`, which costs a single row several times as much."""
+    for i in range(len(positions)):
+        totals[positions[i]] += amounts[i]

@@ -1,6 +1,6 @@
 """The learner's step: labelled records into a shard, dead letters out. No socket and no clock."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from stream_nb.arrays import Floats, Ints
 from stream_nb.codec.authority import Rejection
 from stream_nb.codec.decode import Decoded, Decoder
 from stream_nb.model.batch import Batch
+from stream_nb.model.names import Coded
 from stream_nb.records import Records
 from stream_nb.settings import Settings
 from stream_nb.shard import Limits, Shard
@@ -20,7 +21,7 @@ class Lesson:
     """The events of a batch that are about to be learned. One of weight 0 does not count."""
 
     batch: Batch
-    labels: list[str]
+    labels: Coded[str]
     weights: Floats
     recorded_ms: Ints
     decoded: Decoded
@@ -72,9 +73,9 @@ class Learner:
         return rejections
 
 
-def _surplus_classes(known: Collection[object], labels: Sequence[str], weights: Floats, limit: int) -> list[int]:
+def _surplus_classes(known: Collection[object], labels: Coded[str], weights: Floats, limit: int) -> list[int]:
     """The events whose class comes past the limit, going by their order, so that any replay agrees."""
-    if len(known) + sum(label not in known for label in set(labels)) <= limit:
+    if len(known) + sum(label not in known for label in labels.distinct) <= limit:
         return []
     new = [row for row in np.flatnonzero(weights).tolist() if labels[row] not in known]
     admitted = set(list(dict.fromkeys(labels[row] for row in new))[: max(limit - len(known), 0)])
@@ -84,7 +85,7 @@ def _surplus_classes(known: Collection[object], labels: Sequence[str], weights: 
 def _surplus_features(known: Collection[str], batch: Batch, weights: Floats, limit: int) -> dict[str, int]:
     """The features that come past the limit, by the first event that has each and then by name; and their counts."""
     room = max(limit - len(known), 0)
-    if sum(name not in known for name in batch.names) <= room:
+    if len(batch.names) <= room or sum(name not in known for name in batch.names) <= room:
         return {}
     arrivals: list[tuple[int, str, int]] = []
     for cells in batch.parts:

@@ -12,7 +12,7 @@ def model_for(sample):
     if all(isinstance(value, float) and value == value for value in values):
         return GaussianNB()
     if all(features.keys() == {"text"} for features in sample):
-        return BagOfWords(on="text") | MultinomialNB()
+        return Words()
     return Mixed() if any(isinstance(value, str) for value in values) else WithGaps()
 
 
@@ -26,6 +26,19 @@ class WithGaps(GaussianNB):
 
     def predict_proba_one(self, x):
         return super().predict_proba_one(numbers_of(x))
+
+
+class Words:
+    """Quicker than a pipeline of the two."""
+
+    def __init__(self):
+        self.words, self.bag = MultinomialNB(), BagOfWords(on="text")
+
+    def learn_one(self, x, y):
+        self.words.learn_one(self.bag.transform_one(x), y)
+
+    def predict_proba_one(self, x):
+        return self.words.predict_proba_one(self.bag.transform_one(x))
 
 
 class Mixed:

@@ -16,6 +16,7 @@ from stream_nb.events import MAX_ID_LENGTH, MAX_NAME_LENGTH
 from stream_nb.fields import STANDARD, Fields
 from stream_nb.model.batch import Batch
 from stream_nb.model.kinds import conform
+from stream_nb.model.names import Coded
 from stream_nb.model.settings import ModelSettings
 from stream_nb.model.values import MAX_MAGNITUDE, MAX_TIMESTAMP_MS, epoch_ms, label_text
 from stream_nb.records import Blobs
@@ -45,9 +46,10 @@ class Decoded:
     def ids(self) -> list[Any]:
         return self.parts["id"]
 
-    def labels(self) -> list[str]:
-        labels = self.parts["label"]
-        return labels if all(isinstance(label, str) for label in set(labels)) else list(map(label_text, labels))
+    def labels(self) -> Coded[str]:
+        labels = Coded.of(self.parts["label"])
+        all_text = all(isinstance(label, str) for label in labels.distinct)
+        return labels if all_text else Coded.of(map(label_text, self.parts["label"]))
 
     def weights(self) -> Floats:
         weights = self.parts["weight"]

@@ -68,8 +68,8 @@ class Gatherer:
         features = Batch(self._cells(_NUMBERS, widths, spans[_NUMBERS, :taken], self._values[:numbers].copy()))
         streams = [stream[:end].data for stream, end in zip(self._streams, self._ends[0].tolist(), strict=True)]
         if symbols:
-            features.symbols = self._cells(_SYMBOLS, widths, spans[_SYMBOLS, :taken], np.arange(float(symbols)))
-            features.documents = Documents(msgspec.msgpack.decode(streams[0]))
+            features.documents, positions = Documents.of(msgspec.msgpack.decode(streams[0]))
+            features.symbols = self._cells(_SYMBOLS, widths, spans[_SYMBOLS, :taken], positions)
         return Gathered(rows[:taken], features, streams[1:])
 
     def _run(self, blobs: Blobs, rows: Ints, spans: Ints) -> list[int]:
@@ -87,8 +87,7 @@ class Gatherer:
             outline.plan()
 
     def _cells(self, part: int, widths: list[int], spans: Ints, values: Floats) -> Cells:
-        places = self._outline.places
-        names = tuple([places[row].feature or "" for row in self._names[part, : widths[part]].tolist()])
+        names = self._outline.features(self._names[part, : widths[part]].tobytes())
         return Cells(names, spans, self._columns[part, : len(values)].copy(), values)
 
     def _reserve(self, size: int) -> None:

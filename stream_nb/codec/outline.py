@@ -4,6 +4,8 @@ A path is a row of a table whose pair is (its parent, its key). A key is cut int
 so keys are matched exactly; the last word holds the remaining bytes, and their number.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from stream_nb.arrays import Ints
@@ -28,6 +30,7 @@ class Outline:
         self.places: list[Place] = [ROOT]
         self._starts: dict[int, bytes] = {}  # of keys, by the row of the word that they have reached
         self._meanings: dict[Place, int] = {}
+        self.features = lru_cache(4)(self._features)  # most batches have the same
         self.plan()
 
     @property
@@ -49,10 +52,11 @@ class Outline:
                 continue
             place = self._mapping.inside(self.places[parent], word if part == INDEX else key[: key[-1] - 8].decode())
             self.places.append(place)
-            self.plans[row, :SEEN_IN] = self._meanings.setdefault(place, row), _role(place), self._stream(place)
+            stream = self._streams.get(place.name, 0)
+            self.plans[row, :SEEN_IN] = self._meanings.setdefault(place, row), _role(place), stream
 
-    def _stream(self, place: Place) -> int:
-        return self._streams.get(place.name, 0)
+    def _features(self, rows: bytes) -> tuple[str, ...]:
+        return tuple([self.places[row].feature or "" for row in np.frombuffer(rows, np.int64).tolist()])
 
 
 def _role(place: Place) -> int:

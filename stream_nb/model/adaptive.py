@@ -7,7 +7,7 @@ import numpy as np
 from stream_nb.arrays import Floats
 from stream_nb.model.batch import Batch
 from stream_nb.model.classifier import Assessment, Classifier, normalise
-from stream_nb.model.evidence import Pieces, Witness, add_rows, rows_at_a_time
+from stream_nb.model.evidence import Pieces, Witness, add_rows, in_steps
 from stream_nb.model.likelihoods.view import View
 from stream_nb.model.settings import ModelSettings
 from stream_nb.model.state import State
@@ -36,9 +36,9 @@ class AdaptiveClassifier(Classifier):
         self.priors = normalise(self.trust.of_classes(self.labels, self._of_priors)[None], stated)[0]
 
     def log_likelihoods(self, batch: Batch) -> Floats:
-        scores, step = np.zeros((len(batch), len(self.labels))), rows_at_a_time(batch, 4 * len(self.labels))
-        for first in range(0, len(batch), step):
-            for pieces in self.pieces(batch[first : first + step]):
+        scores = np.zeros((len(batch), len(self.labels)))
+        for first, part in in_steps(batch, 4 * len(self.labels)):
+            for pieces in self.pieces(part):
                 add_rows(scores[first:], pieces.rows, pieces.log_likelihoods)
         return scores
 
@@ -55,11 +55,16 @@ class AdaptiveClassifier(Classifier):
         return Assessment(self.labels, posteriors, self.decide(posteriors), testimony)
 
     def _testimony(self, batch: Batch) -> Testimony:
-        rows, columns, _ = batch.entries
+        rows, columns, _ = batch.numbers.entries()
+        first_symbol, first_column = len(rows), len(batch.numbers.names)
+        if batch.symbols is not None:
+            more = batch.symbols.entries()
+            rows, columns = np.append(rows, more.rows), np.append(columns, more.columns + first_column)
         logs = np.zeros((len(self._witnesses), len(rows), len(self.labels)))
         for witness, of_memory in zip(self._witnesses, logs, strict=True):
             for pieces in witness.pieces(batch):
-                add_rows(of_memory, pieces.entries, pieces.log_likelihoods)
+                of_symbols = len(pieces.rows) and pieces.columns[0] >= first_column
+                add_rows(of_memory[first_symbol if of_symbols else 0 :], pieces.entries, pieces.log_likelihoods)
         relative(logs.reshape(len(logs) * len(rows), len(self.labels)), CLIP)
         if batch.symbols is not None:
             order = np.argsort(rows, kind="stable")
@@ -70,4 +75,4 @@ class AdaptiveClassifier(Classifier):
         names, bounds, columns, logs, _ = testimony
         weighted = np.einsum("vm,mvc->vc", self.trust.of_features(names)[columns], logs)
         rows = np.arange(len(bounds) - 1).repeat(bounds[1:] - bounds[:-1])
-        return Pieces(rows, columns, np.arange(len(rows)), weighted, None)
+        return Pieces(rows, columns, np.arange(len(rows)), weighted)

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import chain, compress
 from types import NoneType
 from typing import Any, Self
@@ -19,7 +18,7 @@ _NUMBER_TYPES = {float, NoneType}
 _NO_DOCUMENTS = Documents([])
 
 
-@dataclass
+@dataclass(slots=True)
 class Batch:
     """Numbers and symbols are kept apart, even under one name. Taking some of the rows costs only as much as they."""
 
@@ -30,8 +29,11 @@ class Batch:
     @classmethod
     def of(cls, rows: Sequence[Features]) -> Self:
         """From checked features."""
+        if len(rows) == 1:
+            return cls._of_one(rows[0])
         names: Names[str] = Names()
-        columns = names.add(chain.from_iterable(rows))
+        alike = len(set(map(tuple, rows))) == 1
+        columns = np.tile(names.add(rows[0]), len(rows)) if alike else names.add(chain.from_iterable(rows))
         values: list[Any] = list(chain.from_iterable(map(dict.values, rows)))
         lengths = np.fromiter(map(len, rows), np.int64, len(rows))
         if _NUMBER_TYPES.issuperset(map(type, values)):
@@ -41,10 +43,21 @@ class Batch:
         is_symbol = [type(value) not in _NUMBER_TYPES for value in values]
         numbers = np.array(list(compress(values, is_number)), np.float64)
         symbols, at, others = list(compress(values, is_symbol)), np.flatnonzero(is_number), np.flatnonzero(is_symbol)
+        documents, positions = Documents.of(symbols)
         return cls(
             Cells.of(listed, len(rows), Entries(row_of[at], columns[at], numbers)),
-            Cells.of(listed, len(rows), Entries(row_of[others], columns[others], np.arange(float(len(others))))),
-            Documents(symbols),
+            Cells.of(listed, len(rows), Entries(row_of[others], columns[others], positions)),
+            documents,
+        )
+
+    @classmethod
+    def _of_one(cls, row: Features) -> Self:
+        if _NUMBER_TYPES.issuperset(map(type, row.values())):
+            return cls(Cells.dense(tuple(row), np.array([[*row.values()]], np.float64)))
+        numbers = {name: value for name, value in row.items() if type(value) in _NUMBER_TYPES}
+        symbols = {name: value for name, value in row.items() if name not in numbers}
+        return cls.dense(
+            tuple(numbers), np.array([[*numbers.values()]], np.float64), tuple(symbols), [*symbols.values()]
         )
 
     @classmethod
@@ -54,12 +67,13 @@ class Batch:
         """`symbols` goes row by row, with None where one is missing."""
         if not symbol_names:
             return cls(Cells.dense(number_names, numbers))
-        positions = np.arange(float(len(symbols)))
         if None in symbols:
-            present = [symbol is not None for symbol in symbols]
-            positions, symbols = np.where(present, np.cumsum(present) - 1.0, np.nan), list(compress(symbols, present))
+            present, positions = [symbol is not None for symbol in symbols], np.full(len(symbols), np.nan)
+            documents, positions[present] = Documents.of(list(compress(symbols, present)))
+        else:
+            documents, positions = Documents.of(symbols)
         cells = Cells.dense(symbol_names, positions.reshape(len(numbers), len(symbol_names)))
-        return cls(Cells.dense(number_names, numbers), cells, Documents(symbols))
+        return cls(Cells.dense(number_names, numbers), cells, documents)
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -76,14 +90,6 @@ class Batch:
         """A name may come twice, and need not have a value in any row."""
         return self.numbers.names if self.symbols is None else self.numbers.names + self.symbols.names
 
-    @cached_property
-    def entries(self) -> Entries:
-        """The numbers and then the symbols, with their columns as positions in `names`."""
-        if self.symbols is None:
-            return self.numbers.entries()
-        rows, columns, values = self.symbols.entries()
-        return self.numbers.entries().then(Entries(rows, columns + len(self.numbers.names), values))
-
     def followed_by(self, other: Self) -> Self:
         numbers = self.numbers.followed_by(other.numbers)
         if self.symbols is None and other.symbols is None:
@@ -93,9 +99,8 @@ class Batch:
         return type(self)(numbers, symbols, Documents([*self.documents.values, *other.documents.values]))
 
     def with_symbols(self, names: Sequence[str], places: Entries, symbols: Sequence[Symbol]) -> Self:
-        """With more symbols in the same rows, one at each of `places`."""
-        positions = np.arange(float(len(symbols))) + len(self.documents.values)
-        cells = self._symbols().plus(names, places._replace(values=positions))
+        """With more symbols in the same rows. The values of `places` are positions in `symbols`."""
+        cells = self._symbols().plus(names, places._replace(values=places.values + len(self.documents.values)))
         return type(self)(self.numbers, cells, Documents([*self.documents.values, *symbols]))
 
     def without(self, names: Collection[str]) -> Self:

@@ -1,7 +1,8 @@
 """Rows of named values in arrays, dense and sparse in one layout."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,8 +18,11 @@ class Entries(NamedTuple):
     columns: Ints
     values: Floats
 
-    def where(self, kept: Mask) -> "Entries":
+    def where(self, kept: Rows) -> "Entries":
         return Entries(self.rows[kept], self.columns[kept], self.values[kept])
+
+    def in_columns(self, chosen: list[bool]) -> "Entries":
+        return self if all(chosen) else self.where(np.array(chosen)[self.columns])
 
     def then(self, more: "Entries") -> "Entries":
         return Entries(
@@ -36,18 +40,21 @@ class Cells:
     spans: Ints  # (rows, 3)
     columns: Ints
     values: Floats
+    is_dense: bool = False  # whether every row has every name, in their order
+    _entries: Entries | None = field(default=None, init=False, repr=False)
 
     @classmethod
     def dense(cls, names: Sequence[str], matrix: Floats) -> Self:
         rows, width = matrix.shape
-        spans = np.zeros((rows, 3), np.int64)
-        spans[:, 0], spans[:, 2] = np.arange(rows) * width, width
-        return cls(tuple(names), spans, np.arange(width), np.require(matrix, requirements=["C", "W"]).ravel())
+        matrix = matrix if matrix.flags.writeable else matrix.copy()  # or every kernel would be compiled twice
+        spans, columns = _layout(rows, width) if rows > 1 else _small_layout(rows, width)
+        return cls(tuple(names), spans, columns, matrix.ravel(), True)
 
     @classmethod
     def sparse(cls, names: Sequence[str], lengths: Ints, columns: Ints, values: Floats) -> Self:
         spans = np.empty((len(lengths), 3), np.int64)
-        _spans(lengths, spans)
+        spans[:, 0] = spans[:, 1] = lengths.cumsum() - lengths
+        spans[:, 2] = lengths
         return cls(tuple(names), spans, columns, values)
 
     @classmethod
@@ -63,7 +70,7 @@ class Cells:
         return len(self.spans)
 
     def __getitem__(self, rows: Rows) -> Self:
-        return type(self)(self.names, self.spans[rows], self.columns, self.values)
+        return type(self)(self.names, self.spans[rows], self.columns, self.values, self.is_dense)
 
     def followed_by(self, other: Self) -> Self:
         names, renumbered = self._joint_names(other.names)
@@ -86,9 +93,19 @@ class Cells:
     def among(self, names: Collection[str]) -> Mask:
         return np.array([name in names for name in self.names], bool)
 
+    def filled(self) -> Mask:
+        """Which names have a value in some row."""
+        first = np.bincount(self[:1].entries().columns, minlength=len(self.names)) > 0
+        return first if first.all() else np.bincount(self.entries().columns, minlength=len(self.names)) > 0
+
     def entries(self) -> Entries:
         """Everything that is not missing."""
-        return Entries(*_entries(self.spans, self.columns, self.values))
+        if self._entries is None:
+            most = len(self) * len(self.names) if self.is_dense else int(self.spans[:, 2].sum())
+            room = Entries(np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most))
+            count = _entries(self.spans, self.columns, self.values, *room)
+            self._entries = room if count == most else room.where(slice(count))
+        return self._entries
 
     def _joint_names(self, other: Sequence[str]) -> tuple[tuple[str, ...], Ints]:
         names = Names({name: i for i, name in enumerate(self.names)})
@@ -96,22 +113,20 @@ class Cells:
         return tuple(names), renumbered
 
 
-@kernel
-def _spans(lengths: Ints, spans: Ints) -> None:
-    start = 0
-    for i in range(len(lengths)):
-        spans[i, 0], spans[i, 1], spans[i, 2] = start, start, lengths[i]
-        start += lengths[i]
+def _layout(rows: int, width: int) -> tuple[Ints, Ints]:
+    spans = np.zeros((rows, 3), np.int64)
+    spans[:, 0], spans[:, 2] = np.arange(rows) * width, width
+    return spans, np.arange(width)
+
+
+_small_layout = lru_cache(256)(_layout)
 
 
 @kernel
-def _entries(spans: Ints, columns: Ints, values: Floats) -> tuple[Ints, Ints, Floats]:
-    most = 0
-    for i in range(len(spans)):
-        most += spans[i, 2]
-    rows, kept_columns, kept, n = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most), 0
+def _entries(spans: Ints, columns: Ints, values: Floats, rows: Ints, kept_columns: Ints, kept: Floats) -> int:
+    n = 0
     for i in range(len(spans)):
         for k in range(spans[i, 2]):
             rows[n], kept_columns[n], kept[n] = i, columns[spans[i, 1] + k], values[spans[i, 0] + k]
             n += not np.isnan(kept[n])
-    return rows[:n], kept_columns[:n], kept[:n]
+    return n

@@ -92,7 +92,7 @@ def priors_of(labels: list[Label], weights: Floats, settings: ModelSettings) -> 
         weights = stated if stated.any() else weights
     elif settings.priors == "uniform":
         weights = np.ones(len(labels))
-    priors: Floats = weights / weights.sum()
+    priors: Floats = weights / math.fsum(weights.tolist())
     return priors
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from stream_nb.arrays import Floats, Ints, Mask, kernel
-from stream_nb.model.table import Buckets, Table, insert
+from stream_nb.model.table import ABSENT, Buckets, Table, find, insert
 
 Spell = Callable[[Ints], list[str]]
 
@@ -38,7 +38,7 @@ class Counts:
             new = self._add(features[part], keys[part], classes[part], weights[part])
             if len(new):
                 self.spellings += spell(new + first) if spell else []
-                if self.distinct.max() > self.cap:
+                if self.vocabulary.size > self.cap and self.distinct.max() > self.cap:
                     self._coarsen(self._least_shifts())
 
     def absorb(self, other: "Counts", features: Ints, classes: Ints, factor: float, kept: Mask | None = None) -> None:
@@ -63,6 +63,16 @@ class Counts:
     def terms(self, features: Ints, keys: Ints) -> Ints:
         """ABSENT for a key that no class has seen."""
         return self.vocabulary.find(features, keys >> self.shifts[features])
+
+    def look_up(self, features: Ints, keys: Ints, classes: Ints) -> tuple[Floats, Floats, Mask]:
+        """The weights of these keys and of their features, both (keys, classes); and which keys some class has seen."""
+        found, known = np.empty((2, len(keys), len(classes))), np.empty(len(keys), bool)
+        vocabulary, cells, totals = self.vocabulary, self.weights, self.totals
+        _look_up(
+            vocabulary.buckets, vocabulary.pairs, cells.buckets, cells.pairs, cells.values,
+            totals.buckets, totals.pairs, totals.values, self.shifts, features, keys, classes, found, known,
+        )  # fmt: skip
+        return found[0], found[1], known
 
     def by_term(self, terms: Ints, classes: Ints) -> Floats:
         """(terms, classes)"""
@@ -129,7 +139,7 @@ def _add(
     total_buckets: Buckets, totals: Ints, total_weights: Floats, total_count: int,
     shifts: Ints, distinct: Ints, features: Ints, keys: Ints, classes: Ints, weights: Floats, new: Ints,
 ) -> tuple[int, int, int]:  # fmt: skip
-    known = term_count
+    known, total = term_count, 0
     for i in range(len(keys)):
         feature, before = features[i], term_count
         term, term_count = insert(term_buckets, terms, term_count, feature, keys[i] >> shifts[feature])
@@ -137,7 +147,27 @@ def _add(
             new[before - known] = i
             distinct[feature] += 1
         cell, cell_count = insert(cell_buckets, cells, cell_count, term, classes[i])
-        total, total_count = insert(total_buckets, totals, total_count, feature, classes[i])
+        if not i or features[i - 1] != feature or classes[i - 1] != classes[i]:
+            total, total_count = insert(total_buckets, totals, total_count, feature, classes[i])
         cell_weights[cell, 0] += weights[i]
         total_weights[total, 0] += weights[i]
     return term_count, cell_count, total_count
+
+
+@kernel
+def _look_up(
+    term_buckets: Buckets, terms: Ints, cell_buckets: Buckets, cells: Ints, cell_weights: Floats,
+    total_buckets: Buckets, totals: Ints, total_weights: Floats,
+    shifts: Ints, features: Ints, keys: Ints, classes: Ints, found: Floats, known: Mask,
+) -> None:  # fmt: skip
+    for i in range(len(keys)):
+        term = find(term_buckets, terms, features[i], keys[i] >> shifts[features[i]])
+        known[i] = term != ABSENT
+        for c in range(len(classes)):
+            cell = find(cell_buckets, cells, term, classes[c])
+            found[0, i, c] = 0.0 if cell == ABSENT else cell_weights[cell, 0]
+            if i > 0 and features[i - 1] == features[i]:
+                found[1, i, c] = found[1, i - 1, c]
+            else:
+                total = find(total_buckets, totals, features[i], classes[c])
+                found[1, i, c] = 0.0 if total == ABSENT else total_weights[total, 0]

@@ -7,11 +7,13 @@ import numpy as np
 
 from stream_nb.arrays import Floats, Ints, kernel
 from stream_nb.model.batch import Batch
+from stream_nb.model.cells import Cells, Entries
 from stream_nb.model.likelihoods import LIKELIHOODS
 from stream_nb.model.likelihoods.gaussian import Gaussian
 from stream_nb.model.likelihoods.view import Likelihood, View
 from stream_nb.model.names import UNKNOWN
 from stream_nb.model.readings import number_readings, string_readings
+from stream_nb.model.text import Documents, Tokens
 
 _PIECES_AT_A_TIME = 1 << 20  # times classes
 
@@ -21,9 +23,9 @@ class Pieces(NamedTuple):
 
     rows: Ints
     columns: Ints  # positions in the batch's names
-    entries: Ints  # positions in the batch's entries
+    entries: Ints  # positions among the entries of the numbers, or of the symbols
     log_likelihoods: Floats
-    tokens: Ints | None
+    words: tuple[Tokens, Ints] | None = None
 
 
 class Witness:
@@ -46,50 +48,64 @@ class Witness:
             readings = number_readings(self.view, names)
             others = [name for name, reading in zip(names, readings, strict=True) if reading != "gaussian"]
         # Most models are all Gaussian, and adding their evidence as it is made is several times as fast.
-        self._gaussian.add_to(scores, batch.numbers.without(set(others)) if others else batch.numbers)
+        if len(others) < len(names):
+            self._gaussian.add_to(scores, batch.numbers.without(set(others)) if others else batch.numbers)
         if others or batch.symbols is not None:
-            step = rows_at_a_time(batch, scores.shape[1])
-            for first in range(0, len(batch), step):
-                for pieces in self.pieces(batch[first : first + step], skipped="gaussian"):
+            for first, part in in_steps(batch, scores.shape[1]):
+                for pieces in self.pieces(part, skipped="gaussian"):
                     add_rows(scores[first:], pieces.rows, pieces.log_likelihoods)
         return scores
 
     def pieces(self, batch: Batch, skipped: str = "") -> Iterator[Pieces]:
-        if not len(self.view.classes) or not self.view.statistics.features:
-            return
-        features, (rows, columns, values) = self.view.statistics.features.find(batch.names), batch.entries
-        readings = [
-            kind if f != UNKNOWN else "" for kind, f in zip(self._readings(batch), features.tolist(), strict=True)
-        ]
-        kinds = sorted({*readings, "text"} if batch.documents.has_lists else set(readings))
-        read_as = np.array(list(map(kinds.index, readings)), np.int64)[columns]
-        if batch.documents.has_lists:  # a list is a text, whatever the strings of its undeclared feature are
-            undeclared = np.array([name not in self.view.settings.features for name in batch.names], bool)
-            at = np.flatnonzero((columns >= len(batch.numbers.names)) & (undeclared & (features != UNKNOWN))[columns])
-            read_as[at[batch.documents.listed[values[at].astype(np.int64)]]] = kinds.index("text")
-        for i, kind in enumerate(kinds):
-            if kind in LIKELIHOODS and kind != skipped and len(at := (read_as == i).nonzero()[0]):
-                for owners, logs, tokens in self.likelihood(kind).evidence(
-                    features[columns[at]], values[at], batch.documents
-                ):
-                    entries = at[owners]
-                    yield Pieces(rows[entries], columns[entries], entries, logs, tokens)
+        first_column = 0
+        for cells, read in zip(batch.parts, (number_readings, string_readings), strict=False):
+            if cells.names and len(self.view.classes):
+                features = self.view.statistics.features.find(cells.names)
+                readings = zip(read(self._reader, cells.names), features.tolist(), strict=True)
+                kinds = [kind if feature != UNKNOWN and kind != skipped else "" for kind, feature in readings]
+                lists = batch.documents if cells is batch.symbols and batch.documents.has_lists else None
+                for kind, (at, columns, values) in self._by_kind(cells, kinds, lists):
+                    for owners, logs, words in self.likelihood(kind).evidence(
+                        features[columns], values, batch.documents
+                    ):
+                        entries = at[owners]
+                        yield Pieces(
+                            cells.entries().rows[entries], columns[owners] + first_column, entries, logs, words
+                        )
+            first_column += len(cells.names)
 
     def likelihood(self, kind: str) -> Likelihood:
         if kind not in self._likelihoods:
             self._likelihoods[kind] = LIKELIHOODS[kind](self.view)
         return self._likelihoods[kind]
 
-    def _readings(self, batch: Batch) -> list[str]:
-        readings = number_readings(self._reader, batch.numbers.names)
-        return readings if batch.symbols is None else readings + string_readings(self._reader, batch.symbols.names)
+    def _by_kind(self, cells: Cells, kinds: list[str], lists: Documents | None) -> Iterator[tuple[str, Entries]]:
+        """`kinds` says how each name is read. In place of their rows, the entries have their positions."""
+        if not any(kinds):
+            return
+        _, columns, values = cells.entries()
+        entries = Entries(np.arange(len(values)), columns, values)
+        if lists:  # a list is a text, whatever the strings of its undeclared feature are
+            open_to_lists = cells.among(self.view.statistics.features) & ~cells.among(self.view.settings.features)
+            listed = lists.listed[entries.values.astype(np.int64)] & open_to_lists[entries.columns]
+            yield "text", entries.where(listed)
+            entries = entries.where(~listed)
+        for kind in sorted(LIKELIHOODS.keys() & kinds):
+            if len((chosen := entries.in_columns([each == kind for each in kinds])).rows):
+                yield kind, chosen
 
 
-def rows_at_a_time(batch: Batch, classes: int) -> int:
+def in_steps(batch: Batch, classes: int) -> Iterator[tuple[int, Batch]]:
+    """Parts whose pieces take little memory, each with its first row."""
     if len(batch) == 1:
-        return 1
-    size = sum(len(cells.values) for cells in batch.parts) + batch.documents.size // 3
-    return max(_PIECES_AT_A_TIME * len(batch) // (classes * size + 1), 1)
+        yield 0, batch
+        return
+    size = int(batch.numbers.spans[:, 2].sum())
+    if batch.symbols is not None:
+        size += int(batch.documents.sizes[batch.symbols.entries().values.astype(np.int64)].sum())
+    step = max(_PIECES_AT_A_TIME * len(batch) // (classes * size + 1), 1)
+    for first in range(0, len(batch), step):
+        yield first, batch[first : first + step]
 
 
 @kernel

@@ -21,7 +21,7 @@ def explain(
     rows: list[_Parts] = [defaultdict(dict) for _ in range(len(batch))]
     names = batch.names
     for some in pieces:
-        words = repeat(None) if some.tokens is None else batch.documents.words.spell(some.tokens)
+        words = repeat(None) if some.words is None else some.words[0].spell(some.words[1])
         for row, column, logs, word in zip(
             some.rows.tolist(), some.columns.tolist(), some.log_likelihoods, words, strict=False
         ):

@@ -8,8 +8,9 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from stream_nb.arrays import Floats
+from stream_nb.arrays import Floats, kernel
 from stream_nb.model.batch import Batch
+from stream_nb.model.names import Coded
 from stream_nb.model.values import (
     MAX_MAGNITUDE,
     Label,
@@ -41,10 +42,15 @@ def to_batch(table: Any, known: Collection[str] = ()) -> Batch:
     return Batch.of([check_features(dict(zip(names, row, strict=True))) for row in matrix.tolist()])
 
 
-def to_labels(column: Any, rows: int) -> list[Label]:
-    labels: list[Any] = _listed(column, rows, "y")
-    checked = {label: check_label(label) for label in set(labels)}
-    return list(map(checked.__getitem__, labels))
+def to_labels(column: Any, rows: int) -> Coded[Label]:
+    _require_column(column, rows, "y")
+    if rows and getattr(getattr(column, "dtype", None), "char", "-") in "bBhHiIlq":
+        numbers = np.asarray(column)
+        if numbers.min() >= 0 and numbers.max() < 1 << 16:  # classes by number, which need no Python object each
+            present = np.bincount(numbers) > 0
+            return Coded([*np.flatnonzero(present).tolist()], (present.cumsum() - 1)[numbers])
+    labels = Coded.of(_listed(column, rows, "y"))
+    return Coded(list(map(check_label, labels.distinct)), labels.codes)
 
 
 def to_weights(column: Any, rows: int) -> Floats:
@@ -74,16 +80,19 @@ def like(table: Any, posteriors: Floats, labels: list[Label]) -> Any:
     return nw.from_numpy(posteriors, [str(label) for label in labels], backend=frame.implementation).to_native()
 
 
-def _listed(column: Any, rows: int, name: str) -> list[Any]:
+def _require_column(column: Any, rows: int, name: str) -> None:
     if not isinstance(column, Collection) or getattr(column, "ndim", 1) != 1 or len(column) != rows:
         raise ValueError(f"{name} must be a flat sequence with one value for each of the {rows} rows of X")
+
+
+def _listed(column: Any, rows: int, name: str) -> list[Any]:
+    _require_column(column, rows, name)
     return list(column.tolist() if hasattr(column, "tolist") else column)
 
 
 def _numbers(names: list[str], matrix: Any) -> Floats:
     matrix = np.ascontiguousarray(matrix, np.float64)
-    extremes = (np.fmin.reduce(matrix, axis=None, initial=0), np.fmax.reduce(matrix, axis=None, initial=0))
-    if max(map(abs, extremes)) > MAX_MAGNITUDE:
+    if _count_too_large(np.require(matrix, requirements="W").ravel()):
         row, column = np.argwhere(np.abs(matrix) > MAX_MAGNITUDE)[0]
         try:
             check_value(matrix[row, column])
@@ -93,13 +102,18 @@ def _numbers(names: list[str], matrix: Any) -> Floats:
 
 
 def _from_frame(frame: nw.DataFrame[Any]) -> Batch:
+    if len(set(map(str, frame.columns))) < len(frame.columns):
+        raise ValueError("two columns of X have the same name")
     numeric = [name for name, dtype in frame.schema.items() if dtype.is_numeric()]
     names = [str(name) for name in numeric]
-    numbers = frame if len(numeric) == len(frame.columns) else frame[:, [frame.columns.index(name) for name in numeric]]
+    at = [i for i, dtype in enumerate(frame.schema.values()) if dtype.is_numeric()]
+    numbers = frame if len(at) == len(frame.columns) else frame[:, at]
     matrix = numbers.to_numpy() if numeric else np.empty((len(frame), 0))
     if matrix.dtype == object:  # columns that can hold a null
         matrix = np.column_stack([column.cast(nw.Float64).to_numpy() for column in numbers.iter_columns()])
-    others = {str(name): _cells(frame.get_column(name)) for name in frame.columns if name not in set(numeric)}
+    others = {
+        str(name): _cells(frame.get_column(name)) for name, dtype in frame.schema.items() if not dtype.is_numeric()
+    }
     symbols = list(chain.from_iterable(zip(*others.values(), strict=True)))
     if {str, bool, NoneType}.issuperset(map(type, symbols)):
         return Batch.dense(names, _numbers(names, matrix), list(others), symbols)
@@ -112,3 +126,11 @@ def _cells(column: nw.Series[Any]) -> list[Any]:
     for row in np.flatnonzero(column.is_null().to_numpy()).tolist():
         cells[row] = None
     return cells
+
+
+@kernel
+def _count_too_large(values: Floats) -> int:
+    count = 0
+    for i in range(len(values)):
+        count += abs(values[i]) > MAX_MAGNITUDE
+    return count

@@ -27,10 +27,14 @@ def as_kind(value: Value, kind: str) -> Value:
         if isinstance(value, float):
             return value
     elif isinstance(value, float):
-        return f"{value + 0.0:.0f}" if value.is_integer() else repr(value)
+        return _as_text(value)
     elif kind in TEXT_KINDS or not isinstance(value, list):
         return value
     raise ValueError(f"it is declared {kind}, which this value cannot be")
+
+
+def _as_text(number: float) -> str:
+    return f"{number + 0.0:.0f}" if number.is_integer() else repr(number)
 
 
 def is_ignored(name: str, kinds: Mapping[str, str]) -> bool:
@@ -71,8 +75,8 @@ def conform(batch: Batch, kinds: Mapping[str, str]) -> tuple[Batch, dict[int, st
         numbers, entries = batch.numbers, batch.numbers.entries()
         entries = entries.where(numbers.among(coded)[entries.columns])
         distinct, positions = np.unique(entries.values, return_inverse=True)
-        texts = np.array([as_kind(value, "categorical") for value in distinct.tolist()], object)[positions]
-        batch = replace(batch, numbers=numbers.without(coded)).with_symbols(numbers.names, entries, texts.tolist())
+        texts, places = list(map(_as_text, distinct.tolist())), entries._replace(values=positions.astype(np.float64))
+        batch = replace(batch, numbers=numbers.without(coded)).with_symbols(numbers.names, places, texts)
     return batch, errors
 
 

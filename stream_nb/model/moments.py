@@ -7,6 +7,7 @@ from stream_nb.model.cells import Cells
 from stream_nb.model.table import Buckets, Table, insert
 
 COUNT, MEAN, SQUARES = 0, 1, 2
+_DENSE_ROWS_A_CLASS = 200
 
 
 class Moments:
@@ -18,6 +19,9 @@ class Moments:
     def learn(self, numbers: Cells, features: Ints, classes: Ints, weights: Floats, class_count: int) -> None:
         """`features` numbers each of the batch's names, and `classes` each of its rows."""
         table = self.table
+        if numbers.is_dense and len(numbers) >= _DENSE_ROWS_A_CLASS * class_count:
+            self._learn_dense(numbers, features, classes, weights, class_count)
+            return
         table.reserve(min(len(numbers.values), len(features) * class_count))
         table.size = _learn(
             table.buckets, table.pairs, table.values, table.size,
@@ -36,6 +40,14 @@ class Moments:
         _absorb(out, pairs[:, 0].copy(), moments)
         return out
 
+    def _learn_dense(self, numbers: Cells, features: Ints, classes: Ints, weights: Floats, class_count: int) -> None:
+        """On a copy in which a class's features lie side by side, so that the processor takes several at once."""
+        moments = self.table.gather(features, np.arange(class_count)).transpose(2, 1, 0).copy()
+        _learn_dense(moments[COUNT], moments[MEAN], moments[SQUARES], numbers.spans, numbers.values, classes, weights)
+        seen_classes, columns = moments[COUNT].nonzero()
+        rows = self.table.rows(features[columns], seen_classes)
+        self.table.values[rows] = moments[:, seen_classes, columns].T
+
 
 @inlined
 def combine(
@@ -45,15 +57,12 @@ def combine(
 
     Equal means give a step of exactly zero, so a constant column keeps a variance of exactly zero.
     """
-    if count_b == 0:
-        return count_a, mean_a, squares_a
     count, step = count_a + count_b, mean_b - mean_a
     # Moving from the heavier side keeps its digits when the weights differ by many orders.
-    if count_b <= count_a:
-        share = count_b / count
-        return count, mean_a + step * share, squares_a + squares_b + step * step * (share * count_a)
-    share = count_a / count
-    return count, mean_b - step * share, squares_a + squares_b + step * step * (share * count_b)
+    from_a = count_b <= count_a
+    share = (count_b if from_a else count_a) / count if count_b else 0.0
+    mean = mean_a + step * share if from_a else mean_b - step * share
+    return count, mean, squares_a + squares_b + step * step * (share * (count_a if from_a else count_b))
 
 
 @inlined
@@ -83,6 +92,20 @@ def _learn(
                 row, size = insert(buckets, pairs, size, feature, classes[i])
             _add(table, row, weights[i], value, 0.0)
     return size
+
+
+@kernel
+def _learn_dense(
+    counts: Floats, means: Floats, squares: Floats, spans: Ints, values: Floats, classes: Ints, weights: Floats
+) -> None:
+    for i in range(len(spans)):
+        c, weight, start = np.uint64(classes[i]), weights[i], np.uint64(spans[i, 0])
+        for j in range(counts.shape[1]):
+            value = values[start + np.uint64(j)]
+            missing = np.isnan(value)
+            counts[c, j], means[c, j], squares[c, j] = combine(
+                counts[c, j], means[c, j], squares[c, j], 0.0 if missing else weight, 0.0 if missing else value, 0.0
+            )
 
 
 @kernel

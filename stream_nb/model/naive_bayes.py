@@ -23,7 +23,7 @@ from stream_nb.model.summary import summarise
 from stream_nb.model.values import Features, Label, Timestamp, check_features, check_label, check_weight, epoch_ms
 
 _MAGIC = b"SNBM"
-_BUFFERED_ROWS, _MOST_ROWS_A_STEP = 512, 16
+_BUFFERED_ROWS, _MOST_ROWS_A_STEP = 256, 16
 
 
 class _StoredModel(msgspec.Struct):
@@ -49,6 +49,7 @@ class NaiveBayes:
         self._state = State()
         self._buffer: list[tuple[Features, Label, float, float]] = []
         self._classifier: Classifier | None = None
+        self._asked: tuple[Features, Batch] | None = None  # the last row scored, which is often learned next
 
     @classmethod
     def of(cls, state: State, settings: ModelSettings) -> Self:
@@ -121,17 +122,17 @@ class NaiveBayes:
     def predict_proba_one(self, x: Mapping[Any, Any]) -> dict[Label, float]:
         """Empty before any learning."""
         classifier = self.classifier
-        posteriors = classifier.posteriors(Batch.of([self._checked(x)]))
+        posteriors = classifier.posteriors(self._row(x))
         return dict(zip(classifier.labels, posteriors[0].tolist(), strict=True))
 
     def predict_one(self, x: Mapping[Any, Any]) -> Label | None:
         """None before any learning, and below `min_confidence`. A tie goes to the class that sorts first."""
-        seen = self.classifier.assess(Batch.of([self._checked(x)]))
+        seen = self.classifier.assess(self._row(x))
         return None if seen.chosen[0] == NO_LABEL else seen.labels[seen.chosen[0]]
 
     def explain_one(self, x: Mapping[Any, Any]) -> dict[str, Any]:
         """The prior, each feature's evidence, the marginal and the posterior. Empty before any learning."""
-        return self.classifier.explain(Batch.of([self._checked(x)]))[0]
+        return self.classifier.explain(self._row(x))[0]
 
     def predict_proba_many(self, X: Any) -> Any:
         """One column for each of `classes`: a data frame for a data frame, otherwise an array."""
@@ -179,7 +180,14 @@ class NaiveBayes:
         if self._buffer:
             rows, labels, weights, times_ms = zip(*self._buffer, strict=True)
             self._buffer = []
-            self.learn_batch(Batch.of(rows), labels, np.array(weights), np.array(times_ms))
+            asked = self._asked if len(rows) == 1 else None
+            batch = asked[1] if asked and _same(asked[0], rows[0]) else Batch.of(rows)
+            self.learn_batch(batch, labels, np.array(weights), np.array(times_ms))
+
+    def _row(self, x: Mapping[Any, Any]) -> Batch:
+        self._flush()
+        self._asked = asked = (features := self._checked(x)), Batch.of([features])
+        return asked[1]
 
     def _checked(self, x: Mapping[Any, Any]) -> Features:
         features, kinds = check_features(x), self.settings.features
@@ -190,3 +198,8 @@ class NaiveBayes:
         for row, error in errors.items():
             raise ValueError(f"row {row}, {error}")
         return batch
+
+
+def _same(first: Features, second: Features) -> bool:
+    """Python takes True for equal to 1.0."""
+    return first == second and [*map(type, first.values())] == [*map(type, map(second.get, first))]

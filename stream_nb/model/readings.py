@@ -25,13 +25,11 @@ def string_readings(view: View, names: tuple[str, ...]) -> list[str]:
         return declared  # type: ignore[return-value]
     statistics, categories = view.statistics, view.statistics.categories
     features = statistics.features.find(names)
-    notes = (statistics.notes.gather(features, view.classes).sum(axis=1) * statistics.unit).tolist()
+    notes, unit = np.add.reduce(statistics.notes.gather(features, view.classes), axis=1).tolist(), statistics.unit
+    distinct = (np.inf if f < 0 or categories.shifts[f] else int(categories.distinct[f]) for f in features.tolist())
     return [
-        kind
-        or _judge(
-            note[STRINGS], note[STRING_WORDS], np.inf if f < 0 or categories.shifts[f] else categories.distinct[f]
-        )
-        for kind, note, f in zip(declared, notes, features.tolist(), strict=True)
+        kind or _judge(note[STRINGS] * unit, note[STRING_WORDS] * unit, values)
+        for kind, note, values in zip(declared, notes, distinct, strict=True)
     ]
 
 

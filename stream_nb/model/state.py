@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from stream_nb.model import forgetting
 from stream_nb.model.batch import Batch
 from stream_nb.model.settings import ModelSettings
 from stream_nb.model.statistics import Statistics
-from stream_nb.model.trials import learn_after_trials
+from stream_nb.model.trials import has_trials, learn_after_trials
 from stream_nb.model.trust import Trust
 from stream_nb.model.values import Label
 
@@ -63,10 +64,13 @@ class State:
         counted = int(np.count_nonzero(weights))
         if not counted:
             return
-        self.events += counted
+        learned, self.events = self.events, self.events + counted
         tick, self.tick = self.tick, max(self.tick + counted, self.events + others)
+        learn = (
+            partial(learn_after_trials, learned=learned, others=others) if has_trials(settings) else Statistics.learn
+        )
         if settings.half_life is None and not settings.adaptive:
-            learn_after_trials(self.statistics, batch, labels, weights, settings)
+            learn(self.statistics, batch, labels, weights, settings)
             return
         # The rows are spread evenly over the ticks since this shard last learned.
         ticks_ago = (counted - np.cumsum(weights > 0)) * ((self.tick - tick) / counted)
@@ -83,7 +87,7 @@ class State:
                     memory, (self.tick - tick) / events + (self.time_ms - time_ms) / ms
                 )
                 faded = forgetting.discounted(weights, ticks_ago / events + ms_ago / ms)
-            (Statistics.learn if i else learn_after_trials)(memory, batch, labels, faded, settings)
+            (Statistics.learn if i else learn)(memory, batch, labels, faded, settings)
 
 
 def half_lives(settings: ModelSettings) -> list[tuple[float, float]]:

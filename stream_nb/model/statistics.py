@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from stream_nb.arrays import Floats, Ints, Mask
+from stream_nb.arrays import Floats, Ints, Mask, add_at
 from stream_nb.model.batch import Batch
 from stream_nb.model.cells import Cells, Entries
 from stream_nb.model.counts import Counts, float_keys
@@ -66,9 +66,9 @@ class Statistics:
         """Learn checked rows that conform to the declared kinds."""
         if np.count_nonzero(weights) < len(weights):
             rows = np.flatnonzero(weights)
-            batch, labels, weights = batch[rows], [labels[row] for row in rows.tolist()], weights[rows]
+            batch, labels, weights = batch[rows], list(compress(labels, weights.tolist())), weights[rows]
         classes, weights = self.add_classes(labels), weights / self.unit
-        np.add.at(self.weights, classes, weights)
+        add_at(self.weights, classes, weights)
         self._learn_numbers(batch.numbers, classes, weights, settings)
         if batch.symbols is not None:
             self._learn_symbols(batch.symbols, batch.documents, classes, weights, settings)
@@ -76,10 +76,6 @@ class Statistics:
     def scale(self, factor: float) -> None:
         """As if every event so far had weighed `factor` times as much. Merge before `unit` nears a float's range."""
         self.unit *= factor
-
-    def note(self, features: Ints, classes: Ints, column: int, amounts: Floats) -> None:
-        rows = self.notes.rows(features, classes)
-        np.add.at(self.notes.values[:, column], rows, amounts)
 
     def add_classes(self, labels: Iterable[Label]) -> Ints:
         classes = self.classes.add(labels)
@@ -96,17 +92,18 @@ class Statistics:
     def _number(self, cells: Cells) -> Ints:
         """Each name's feature. A name becomes one only when it has a value."""
         if not all(map(self.features.__contains__, cells.names)):
-            self.add_features(cells.names[column] for column in np.unique(cells.entries().columns).tolist())
+            self.add_features(compress(cells.names, cells.filled().tolist()))
         return self.features.find(cells.names)
 
     def _learn_numbers(self, numbers: Cells, classes: Ints, weights: Floats, settings: ModelSettings) -> None:
+        if not numbers.names:
+            return
         features = self._number(numbers)
         self.moments.learn(numbers, features, classes, weights, len(self.classes))
         if settings.numeric == "gaussian" and not settings.features:
             return
         if any(sketched := [settings.numeric_kind(name) != "gaussian" for name in numbers.names]):
-            entries = numbers.entries()
-            rows, columns, values = entries.where(np.array(sketched)[entries.columns])
+            rows, columns, values = numbers.entries().in_columns(sketched)
             self.bins.learn(features[columns], float_keys(values), classes[rows], weights[rows])
 
     def _learn_symbols(
@@ -116,35 +113,30 @@ class Statistics:
         features, entries = self._number(symbols), symbols.entries()
         kinds = [settings.features.get(name) for name in symbols.names]
 
-        def count(counts: Counts, tokens: Tokens, chosen: Entries, once: Sequence[bool] = ()) -> None:
-            owners, numbers = tokens.of(chosen.values.astype(np.int64))
-            if any(once):
-                owners, numbers = distinct_tokens(owners, numbers, tokens.keys, np.array(once)[chosen.columns])
-            rows, keys = chosen.rows[owners], tokens.keys[numbers]
+        def count(counts: Counts, tokens: Tokens, chosen: Entries) -> tuple[Ints, Ints]:
+            """Returns the feature and class of each entry."""
+            place, found = (features[chosen.columns], classes[chosen.rows]), tokens.of(chosen.values)
+            owners, numbers = found[0], found[1]
             counts.learn(
-                features[chosen.columns[owners]],
-                keys,
-                classes[rows],
-                weights[rows],
+                place[0][owners], tokens.keys[numbers], place[1][owners], weights[chosen.rows][owners],
                 lambda at: tokens.spell(numbers[at]),
-            )
+            )  # fmt: skip
+            return place
 
         if any(may_be_category := [kind not in TEXT_KINDS for kind in kinds]):
-            listed = documents.listed[entries.values.astype(np.int64)]
-            strings = entries.where(np.array(may_be_category)[entries.columns] & ~listed)
-            count(self.categories, documents.categories, strings)
+            strings = entries.in_columns(may_be_category)
+            if documents.has_lists:
+                strings = strings.where(~documents.listed[strings.values.astype(np.int64)])
+            place = count(self.categories, documents.categories, strings)
             if None in kinds:
-                place, each = (
-                    (features[strings.columns], classes[strings.rows]),
-                    np.full(len(strings.rows), 1 / self.unit),
-                )
-                self.note(*place, STRINGS, each)
-                self.note(*place, STRING_WORDS, each * documents.words.lengths[strings.values.astype(np.int64)])
-        if any(may_be_text := [kind != "categorical" for kind in kinds]):
-            texts = entries if all(may_be_text) else entries.where(np.array(may_be_text)[entries.columns])
-            count(self.words, documents.words, texts, [kind == "bernoulli" for kind in kinds])
-            if "bernoulli" in kinds:
-                self.note(features[texts.columns], classes[texts.rows], TEXTS, weights[texts.rows])
+                words = documents.words.lengths[strings.values.astype(np.int64)]
+                self.notes.add(*place, STRINGS, np.full(len(words), 1 / self.unit))
+                self.notes.add(*place, STRING_WORDS, words / self.unit)
+        if any(may_be_bag := [kind not in ("categorical", "bernoulli") for kind in kinds]):
+            count(self.words, documents.words, entries.in_columns(may_be_bag))
+        if "bernoulli" in kinds:
+            texts = entries.in_columns([kind == "bernoulli" for kind in kinds])
+            self.notes.add(*count(self.words, documents.distinct_words, texts), TEXTS, weights[texts.rows])
 
     def _absorb(self, part: "Statistics", labels: list[Label], alive: Mask, floor: float) -> None:
         pairs, moments = part.moments.table.items()
@@ -171,10 +163,3 @@ class Statistics:
         kept = used[pairs[:, 0]] & alive[pairs[:, 1]]
         rows = self.notes.rows(features[pairs[kept, 0]], classes[pairs[kept, 1]])
         np.add.at(self.notes.values, rows, notes[kept] * part.unit)
-
-
-def distinct_tokens(owners: Ints, tokens: Ints, keys: Ints, once: Mask) -> tuple[Ints, Ints]:
-    """Without the repeats of a key within an owner for which `once` holds."""
-    seen = Table(0).rows(owners, keys[tokens])  # numbered in order of first appearance
-    kept = ~once[owners] | (seen > np.maximum.accumulate(np.append(-1, seen[:-1])))
-    return owners[kept], tokens[kept]

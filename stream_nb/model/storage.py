@@ -81,12 +81,13 @@ class _StoredCounts(msgspec.Struct):
         _require(len(self.spellings) == len(features) * spelled, "spelling")
         (terms, classes), weights = _indexes(self.pairs, len(features), class_count).T, _floats(self.weights, 1).ravel()
         _require(len(terms) == len(weights) and bool((weights >= 0).all()), "count")
-        keys, counts.shifts = np.frombuffer(self.keys, "<i8") << shifts[features], shifts
-
-        def spell(at: Ints) -> list[str]:
-            return [self.spellings[term] for term in terms[at].tolist()]
-
-        counts.learn(features[terms], keys[terms], classes.copy(), weights, spell if spelled else None)
+        keys = np.frombuffer(self.keys, "<i8").astype(np.int64)
+        counts.shifts, counts.spellings = shifts, self.spellings
+        counts.distinct = np.bincount(features, minlength=len(shifts))
+        counts.vocabulary.rows(features, keys)
+        _require(counts.vocabulary.size == len(keys), "vocabulary")
+        counts.weights.add(terms, classes, 0, weights)
+        counts.totals.add(features[terms], classes, 0, weights)
 
 
 class StoredStatistics(msgspec.Struct, omit_defaults=True):

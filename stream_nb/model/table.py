@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_nb.arrays import Floats, Ints, inlined, kernel
+from stream_nb.arrays import Floats, Ints, add_at, inlined, kernel
 
 ABSENT = -1
 
@@ -33,7 +33,10 @@ class Table:
         self.values = np.zeros((capacity, values.shape[1]))
         self.buckets = np.full(2 * capacity, ABSENT, np.int32)
         self.values[: self.size] = values
-        _insert_all(self.buckets, self.pairs, 0, pairs[:, 0].copy(), pairs[:, 1].copy(), np.empty(self.size, np.int64))
+        if self.size:
+            _insert_all(
+                self.buckets, self.pairs, 0, pairs[:, 0].copy(), pairs[:, 1].copy(), np.empty(self.size, np.int64)
+            )
 
     def rows(self, first: Ints, second: Ints) -> Ints:
         """The row of each pair, inserted if need be."""
@@ -42,6 +45,10 @@ class Table:
         first, second = np.ascontiguousarray(first), np.ascontiguousarray(second)
         self.size = _insert_all(self.buckets, self.pairs, self.size, first, second, rows)
         return rows
+
+    def add(self, first: Ints, second: Ints, column: int, amounts: Floats) -> None:
+        rows = self.rows(first, second)
+        add_at(self.values.ravel(), rows * self.values.shape[1] + column, amounts)
 
     def find(self, first: Ints, second: Ints) -> Ints:
         """The row of each pair, or ABSENT."""

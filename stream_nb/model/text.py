@@ -3,16 +3,20 @@
 import unicodedata
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
 from functools import cached_property
-from itertools import chain, compress, repeat
+from itertools import chain, repeat
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.arrays import Floats, Ints, Mask, inlined, kernel
+from stream_nb.model.names import Coded
+from stream_nb.model.table import Table
 from stream_nb.model.values import Symbol, label_text
 
+_FEW_SYMBOLS = 64
 SPELLED_LENGTH = 80  # how much of a category or word is kept for display
 
 Codes = NDArray[np.uint32]
@@ -27,8 +31,7 @@ _SCRIPT_OF_NAME = {
 _scripts: Scripts = np.zeros(0x110000, np.uint16)  # filled in as characters turn up
 
 
-@dataclass(frozen=True, slots=True)
-class Tokens:
+class Tokens(NamedTuple):
     """Document i has the tokens from `bounds[i]` up to `bounds[i + 1]`."""
 
     bounds: Ints
@@ -37,8 +40,8 @@ class Tokens:
     text: str
     lengths: Floats  # of each document, in words as a reader would count them
 
-    def of(self, documents: Ints) -> tuple[Ints, Ints]:
-        """For each token of these documents: which of them it is in, and its number."""
+    def of(self, documents: Floats) -> Ints:
+        """Two rows, with a column for each token of these documents: which of them it is in, and its number."""
         return _expand(self.bounds, documents)
 
     def spell(self, tokens: Ints) -> list[str]:
@@ -50,28 +53,35 @@ class Documents:
 
     def __init__(self, values: Sequence[Symbol]) -> None:
         self.values = values
-        self._all_strings = {str}.issuperset(map(type, values))
+        types = set(map(type, values))
+        self.has_lists = list in types
+        self._strings = cast(Sequence[str], values)
+        if not types <= {str}:
+            self._strings = ["" if isinstance(value, list) else label_text(value) for value in values]
+        # Which came as lists of tokens.
+        self.listed: Mask = np.zeros(len(values), bool)
+        if self.has_lists:
+            self.listed[:] = [isinstance(value, list) for value in values]
+
+    @classmethod
+    def of(cls, symbols: Sequence[Symbol]) -> tuple["Documents", Floats]:
+        """Also returns the position of each symbol. One that is repeated, as categories are, is read only once."""
+        if len(symbols) > _FEW_SYMBOLS:
+            with suppress(TypeError):  # there is a list among them
+                coded = Coded.of(cast(Sequence[str], symbols))
+                return cls(coded.distinct), coded.codes.astype(np.float64)
+        return cls(symbols), np.arange(float(len(symbols)))
 
     @cached_property
-    def has_lists(self) -> bool:
-        return not self._all_strings and bool(self.listed.any())
-
-    @cached_property
-    def size(self) -> int:
-        """In characters, roughly."""
-        lists = compress(self.values, self.listed) if self.has_lists else ()
-        return sum(map(len, self._strings)) + 3 * sum(len(tokens) for tokens in lists if isinstance(tokens, list))
-
-    @cached_property
-    def listed(self) -> Mask:
-        """Which came as lists of tokens."""
-        if self._all_strings:
-            return np.zeros(len(self.values), bool)
-        return np.array([isinstance(value, list) for value in self.values], bool)
+    def sizes(self) -> Ints:
+        """Roughly how many tokens each has."""
+        lengths = np.fromiter(map(len, self._strings), np.int64, len(self.values)) // 3 + 1
+        lengths[self.listed] = [len(value) for value in self.values if isinstance(value, list)] if self.has_lists else 0
+        return lengths
 
     @cached_property
     def categories(self) -> Tokens:
-        return _tokenise(self._strings, np.ones(len(self.values), bool))
+        return _tokenise(self._strings, self.listed | True)
 
     @cached_property
     def words(self) -> Tokens:
@@ -92,20 +102,25 @@ class Documents:
         return Tokens(tokens.bounds[firsts], tokens.keys, tokens.spans, tokens.text, lengths)
 
     @cached_property
-    def _strings(self) -> Sequence[str]:
-        if self._all_strings:
-            return self.values  # type: ignore[return-value]
-        return ["" if isinstance(value, list) else label_text(value) for value in self.values]
+    def distinct_words(self) -> Tokens:
+        """Without the repeats of a word within a document."""
+        words = self.words
+        owners = np.arange(len(self.values)).repeat(np.diff(words.bounds))
+        seen = Table(0).rows(owners, words.keys)  # numbered in order of first appearance
+        kept = np.flatnonzero(seen > np.maximum.accumulate(np.append(-1, seen[:-1])))
+        return words._replace(bounds=kept.searchsorted(words.bounds), keys=words.keys[kept], spans=words.spans[kept])
 
 
 def _tokenise(pieces: Sequence[str], whole: Mask) -> Tokens:
     encoded = "".join(pieces).encode("utf-32-le", "replace")
     codes, sizes = np.frombuffer(encoded, np.uint32), np.fromiter(map(len, pieces), np.int64, len(pieces))
-    while (found := _split(codes, sizes, whole, _scripts))[0]:
+    most = 2 * len(codes) + len(sizes)
+    bounds, lengths = np.zeros(len(sizes) + 1, np.int64), np.empty(len(sizes))
+    keys, spans = np.empty(most, np.int64), np.empty((most, 2), np.int64)
+    while (count := _split(codes, sizes, whole, _scripts, bounds, keys, spans, lengths)) < 0:
         for code in np.unique(codes[_scripts[codes] == _UNSEEN]).tolist():
             _scripts[code] = _script(chr(code))
-    _, bounds, keys, spans, lengths = found
-    return Tokens(bounds, keys, spans, encoded.decode("utf-32-le"), lengths)
+    return Tokens(bounds, keys[:count], spans[:count], encoded.decode("utf-32-le"), lengths)
 
 
 def _script(character: str) -> int:
@@ -149,12 +164,11 @@ def _emit_run(codes: Codes, start: int, end: int, script: int, keys: Ints, spans
 
 
 @kernel
-def _split(codes: Codes, sizes: Ints, whole: Mask, scripts: Scripts) -> tuple[bool, Ints, Ints, Ints, Floats]:
-    """First comes whether it met a character that `scripts` lacks, in which case the rest is of no use."""
-    most = 2 * len(codes) + len(sizes)
-    keys, spans = np.empty(most, np.int64), np.empty((most, 2), np.int64)
-    bounds, lengths = np.empty(len(sizes) + 1, np.int64), np.empty(len(sizes))
-    unseen, count, at, bounds[0] = False, 0, 0, 0
+def _split(
+    codes: Codes, sizes: Ints, whole: Mask, scripts: Scripts, bounds: Ints, keys: Ints, spans: Ints, lengths: Floats
+) -> int:
+    """The number of tokens, or -1 if it met a character that `scripts` lacks."""
+    unseen, count, at = False, 0, 0
     for i in range(len(sizes)):
         end, lengths[i], after_space = at + sizes[i], 0.0, True
         if whole[i]:
@@ -175,16 +189,16 @@ def _split(codes: Codes, sizes: Ints, whole: Mask, scripts: Scripts) -> tuple[bo
                 lengths[i] += 1
             after_space = False
         bounds[i + 1] = count
-    return unseen, bounds, keys[:count], spans[:count], lengths
+    return -1 if unseen else count
 
 
 @kernel
-def _expand(bounds: Ints, documents: Ints) -> tuple[Ints, Ints]:
+def _expand(bounds: Ints, documents: Floats) -> Ints:
     total = 0
-    for document in documents:
-        total += bounds[document + 1] - bounds[document]
-    owners, tokens, n = np.empty(total, np.int64), np.empty(total, np.int64), 0
     for i in range(len(documents)):
-        for token in range(bounds[documents[i]], bounds[documents[i] + 1]):
-            owners[n], tokens[n], n = i, token, n + 1
-    return owners, tokens
+        total += bounds[int(documents[i]) + 1] - bounds[int(documents[i])]
+    found, n = np.empty((2, total), np.int64), 0
+    for i in range(len(documents)):
+        for token in range(bounds[int(documents[i])], bounds[int(documents[i]) + 1]):
+            found[0, n], found[1, n], n = i, token, n + 1
+    return found

@@ -12,23 +12,31 @@ from stream_nb.model.settings import ModelSettings
 from stream_nb.model.statistics import GAUSSIAN_LOSS, Statistics
 from stream_nb.model.values import Label
 
-ROWS_A_TRIAL = 64
+# Trials cost far more than learning, so after the first events ever fewer are tried: about twice that many in all.
+ALL_TRIED, WIDEST_GAP = 1024, 16_384
 _WORST_POSTERIOR = 1e-6  # one outlier must not decide
 
 
+def has_trials(settings: ModelSettings) -> bool:
+    return settings.numeric == "auto" or "auto" in settings.features.values()
+
+
 def learn_after_trials(
-    statistics: Statistics, batch: Batch, labels: Sequence[Label], weights: Floats, settings: ModelSettings
-) -> None:
-    if settings.numeric != "auto" and "auto" not in settings.features.values():
-        statistics.learn(batch, labels, weights, settings)
-        return
+    statistics: Statistics, batch: Batch, labels: Sequence[Label], weights: Floats, settings: ModelSettings,
+    learned: int, others: int,
+) -> None:  # fmt: skip
+    """`learned` and `others` count the events before these: of this shard, and of the others."""
     first = 0
     while first < len(batch):
+        # What has been forgotten does not count, and other shards are taken to forget alike.
+        done = learned + first
+        known = min(float(statistics.weights.sum()) * statistics.unit, done) if settings.half_life else done
+        everywhere = known * (done + others) / done if done else others
+        gap = min(max(int((everywhere / ALL_TRIED) ** 2), 1), WIDEST_GAP)
         # Test, then train, in steps that are small beside what is known already.
-        rows = slice(
-            first, first + int(min(statistics.weights.sum() * statistics.unit / 16, len(batch))) + 1 + first // 16
-        )
-        _hold_trial(statistics, batch[rows], labels[rows], weights[rows], settings)
+        rows = slice(first, min(first + int(max(known, first) / 16) + gap, len(batch)))
+        if len(tried := np.arange(first + -done % gap, rows.stop, gap)):
+            _hold_trial(statistics, batch[tried], [labels[row] for row in tried.tolist()], weights[tried], settings)
         statistics.learn(batch[rows], labels[rows], weights[rows], settings)
         first = rows.stop
 
@@ -39,8 +47,7 @@ def _hold_trial(
     """The loss is that of predicting the label from the priors and the one feature."""
     if len(statistics.classes) < 2:
         return
-    rows = np.arange(0, len(batch), -(-len(batch) // ROWS_A_TRIAL))
-    classes, numbers = statistics.classes.find([labels[row] for row in rows.tolist()]), batch.numbers[rows]
+    classes, numbers = statistics.classes.find(labels), batch.numbers
     features = statistics.features.find(numbers.names)
     on_trial = np.array([settings.numeric_kind(name) == "auto" for name in numbers.names], bool) & (features >= 0)
     entries = numbers.entries()
@@ -52,4 +59,4 @@ def _hold_trial(
         for owners, logs, _ in classifier.witness.likelihood(kind).evidence(features[columns], values, batch.documents):
             scores[owners] = logs
         losses = -np.log(np.maximum(normalise(scores, classifier.priors)[np.arange(len(at)), truth], _WORST_POSTERIOR))
-        statistics.note(features[columns], classes[at], GAUSSIAN_LOSS + i, losses * weights[rows][at] / statistics.unit)
+        statistics.notes.add(features[columns], classes[at], GAUSSIAN_LOSS + i, losses * weights[at] / statistics.unit)

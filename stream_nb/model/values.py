@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
-from numbers import Integral, Real
+from numbers import Real
 from typing import Annotated, Any
 
 import msgspec
@@ -18,9 +18,11 @@ Symbol = str | bool | list[str]  # a category, a text, or a text's tokens
 Value = float | Symbol | None
 Features = dict[str, Value]
 
-# For msgspec, which checks the common cases in C. It accepts nothing that `check_value` would refuse.
-Number = Annotated[float, msgspec.Meta(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
-_QuickFeatures = dict[str, Number | str | bool | None]
+
+class _Plain(msgspec.Struct, array_like=True, gc=False):
+    """For msgspec, which checks the common cases in C. It accepts nothing that `check_value` would refuse."""
+
+    features: dict[str, Annotated[float, msgspec.Meta(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)] | str | bool | None]
 
 
 def check_value(value: object) -> Value:
@@ -45,7 +47,7 @@ def check_value(value: object) -> Value:
 def check_features(features: Mapping[Any, Any]) -> Features:
     """A checked copy, with every name as text."""
     try:
-        return msgspec.convert(features, _QuickFeatures)  # type: ignore[no-any-return]
+        return msgspec.convert((features,), _Plain).features  # type: ignore[return-value]
     except msgspec.ValidationError:
         if not hasattr(features, "items"):
             raise TypeError(f"features must map names to values, not be a {type(features).__name__}") from None
@@ -79,6 +81,8 @@ def flattened(features: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def check_label(label: object) -> Label:
+    if type(label) is str:
+        return label
     if isinstance(label, np.generic):
         label = label.item()
     if isinstance(label, str):
@@ -88,8 +92,9 @@ def check_label(label: object) -> Label:
     raise ValueError("a label must be a string, a whole number or a boolean")
 
 
-def check_weight(weight: object) -> float:
-    if isinstance(weight, bool) or not isinstance(weight, float | Integral | Real) or not 0 <= weight <= MAX_MAGNITUDE:  # type: ignore[operator]
+def check_weight(weight: Any) -> float:
+    is_number = type(weight) is float or (isinstance(weight, Real) and not isinstance(weight, bool))
+    if not (is_number and 0 <= weight <= MAX_MAGNITUDE):
         raise ValueError(f"a weight must be a number from 0 to {MAX_MAGNITUDE:g}")
     return float(weight)
 

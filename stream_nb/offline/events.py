@@ -35,7 +35,7 @@ def labelled(chunks: Iterable[Chunk], settings: Settings, bad: Reject) -> Iterat
     decoder = Decoder(True, settings.model)
     classes: set[str] = set()
     for events, _ in decoded(chunks, decoder, bad):
-        classes.update(labels := events.labels())
+        classes.update(labels := list(events.labels()))
         if len(classes) > settings.max_classes:
             raise Refusal(f"there are over {settings.max_classes:,} classes: check --label, or raise max_classes")
         yield Labelled(events.features, labels, events.weights(), events.times_ms())

@@ -26,7 +26,7 @@ class Grader:
     def grade(self, shard: Shard, lesson: Lesson) -> None:
         live, counted = self._follower.published, np.flatnonzero(lesson.weights)
         if retired := {old for old, new in live.model.settings.classes.items() if not new}:
-            counted = counted[[lesson.labels[row] not in retired for row in counted.tolist()]]
+            counted = counted[[label not in retired for label in lesson.labels[counted]]]
         if not len(counted) or not live.model.classes or not self._may_grade(len(counted)):
             return
         if live.model.settings.adaptive and live.version != self._blended_with:
@@ -40,7 +40,7 @@ class Grader:
 
     def _grade(self, shard: Shard, lesson: Lesson, rows: Ints, served: Published, live: Published) -> None:
         settings = live.model.settings
-        labels = settings.renamed([lesson.labels[row] for row in rows.tolist()])
+        labels = settings.renamed(lesson.labels[rows])
         batch = lesson.batch[rows]
         seen = served.model.assess(batch)
         settled = served.model.state.events >= SETTLED_EVENTS

@@ -62,7 +62,7 @@ def test_the_quick_decoders_agree_with_the_contracts(values, labelled, warm):
     assert decoded.ids == [event.id for event in events]
     assert decoded.features.to_dicts() == [{k: v for k, v in e.features.items() if v is not None} for e in events]
     if labelled:
-        assert decoded.labels() == [event.label for event in events]
+        assert list(decoded.labels()) == [event.label for event in events]
         assert decoded.weights().tolist() == [event.weight for event in events]
         assert list(map(epoch_ms, decoded.parts["timestamp"])) == [event.timestamp for event in events]
 
@@ -82,7 +82,7 @@ def test_a_record_cannot_spill_into_the_next():
 
 def test_labels_of_one_class_are_written_alike():
     values = [b'{"features":{},"label":%s}' % label for label in (b"1", b"1.0", b'"1"', b"true")]
-    assert decoder_for(True).decode(Blobs.of(values)).labels() == ["1", "1", "1", "true"]
+    assert list(decoder_for(True).decode(Blobs.of(values)).labels()) == ["1", "1", "1", "true"]
 
 
 @pytest.mark.parametrize("count", [1, 3000])
@@ -107,10 +107,10 @@ def test_ever_new_keys_are_read_in_bounded_memory(monkeypatch):
 @pytest.mark.parametrize("item", ["1", '""', "[]", '{"":0}'])
 def test_the_densest_records_fit_the_memory_set_aside(item):
     value = f'{{"features":{{"":[0,{",".join([item] * 3000)}]}}}}'.encode()
-    assert len(decoder_for(False).decode(Blobs.of([value])).features.entries.rows) == 3001
+    assert len(decoder_for(False).decode(Blobs.of([value])).features.to_dicts()[0]) == 3001
 
 
 def test_without_the_c_library_every_record_goes_to_the_authority(monkeypatch):
     monkeypatch.setattr(yyjson, "AVAILABLE", False)
     decoded = decoder_for(True).decode(Blobs.of([b"{", b'{"features":{"a":1},"label":2}']))
-    assert (decoded.features.to_dicts(), decoded.labels(), list(decoded.rejections)) == ([{"a": 1}], ["2"], [0])
+    assert (decoded.features.to_dicts(), list(decoded.labels()), list(decoded.rejections)) == ([{"a": 1}], ["2"], [0])

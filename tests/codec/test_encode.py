@@ -36,7 +36,7 @@ def letter(key, value):
 
 def test_a_dead_letter_holds_its_origin_and_the_original():
     assert letter(b"k", b"{oops") == {
-        "topic": "t", "partition": 0, "offset": 7, "cause": "not_json", "reason": "why",
+        "topic": "t", "partition": 0, "offset": 7, "reader": "scorer", "cause": "not_json", "reason": "why",
         "key": "k", "value": "{oops", "encoding": "utf-8", "truncated": False,
     }  # fmt: skip
 

@@ -65,7 +65,7 @@ def test_each_shape_is_read_the_quick_way(places, record, features, monkeypatch)
     decoder = decoder_for(places)
     for _ in range(2):
         decoded = decoder.decode(blobs_of([record] * 100))
-        assert (decoded.ids, decoded.labels()) == ([7] * 100, ["a"] * 100)
+        assert (decoded.ids, list(decoded.labels())) == ([7] * 100, ["a"] * 100)
         assert (decoded.features.to_dicts(), set(decoded.weights())) == ([features] * 100, {1})
 
 

@@ -24,7 +24,7 @@ def _serving(service, port=None):
             running.result()
         try:
             return client.get("/healthz")
-        except httpx.ConnectError:
+        except httpx.NetworkError:  # not listening yet, or no more
             return None
 
     with ThreadPoolExecutor(1) as pool, client:

@@ -10,6 +10,7 @@ from stream_nb.model.cells import Cells
 from stream_nb.model.likelihoods.view import Evidence, View
 from stream_nb.model.moments import COUNT, MEAN, SQUARES, combine
 from stream_nb.model.statistics import Statistics
+from stream_nb.model.table import ABSENT, Buckets, find
 from stream_nb.model.text import Documents
 
 RIVER_FLOOR = 1e-9  # river adds this to every density
@@ -41,18 +42,19 @@ class Gaussian:
         used = np.bincount(features) > 0
         curve_of, curves = self._derive(used.nonzero()[0])
         each, logs = np.arange(len(values)), np.zeros((len(values), len(self._view.classes)))
-        spans = Cells.sparse((), np.ones(len(values), np.int64), each, values).spans  # a row for each value
+        spans = np.ones((len(values), 3), np.int64)  # a row for each value
+        spans[:, 0] = spans[:, 1] = each
         _add(spans, (used.cumsum() - 1)[features], curve_of, values, curves, self._floor, -np.inf, logs)
         yield Evidence(each, logs)
 
     def _derive(self, features: Ints) -> tuple[Ints, Floats]:
         """For each feature, its row of the curves or -1 if it is no evidence; and the curves, (rows, 3, classes)."""
-        statistics, known = self._view.statistics, (features >= 0).nonzero()[0]
-        moments = statistics.moments.table.gather(features[known], self._view.classes)
-        curve_of, curves = np.full(len(features), -1), np.empty((len(known), 3, len(self._view.classes)))
+        view, table = self._view, self._view.statistics.moments.table
+        curve_of, curves = np.empty(len(features), np.int64), np.empty((len(features), 3, len(view.classes)))
         _derive(
-            moments, known, statistics.unit, self._floor > 0, self._smoothing, self._view.spread_prior, curve_of, curves
-        )
+            table.buckets, table.pairs, table.values, features, view.classes,
+            view.statistics.unit, self._floor > 0, self._smoothing, view.spread_prior, curve_of, curves,
+        )  # fmt: skip
         return curve_of, curves
 
 
@@ -63,31 +65,26 @@ def _largest_variance(statistics: Statistics) -> float:
 
 @kernel
 def _derive(
-    moments: Floats,
-    known: Ints,
-    unit: float,
-    river: bool,
-    smoothing: float,
-    spread_prior: float,
-    curve_of: Ints,
-    curves: Floats,
-) -> None:
-    for f in range(len(moments)):
+    buckets: Buckets, pairs: Ints, table: Floats, features: Ints, classes: Ints,
+    unit: float, river: bool, smoothing: float, spread_prior: float, curve_of: Ints, curves: Floats,
+) -> None:  # fmt: skip
+    for f in range(len(features)):
         total = overall_mean = overall_squares = within = 0.0
-        for c in range(moments.shape[1]):
+        for c in range(len(classes)):
+            row = find(buckets, pairs, features[f], classes[c])
+            for k in range(3):  # the moments, until the curve takes their place
+                curves[f, k, c] = 0.0 if row == ABSENT else table[row, k]
             total, overall_mean, overall_squares = combine(
-                total, overall_mean, overall_squares, moments[f, c, COUNT], moments[f, c, MEAN], moments[f, c, SQUARES]
+                total, overall_mean, overall_squares, curves[f, COUNT, c], curves[f, MEAN, c], curves[f, SQUARES, c]
             )
-            within += moments[f, c, SQUARES]
+            within += curves[f, SQUARES, c]
         overall = overall_squares / total
-        if not overall > SMALLEST_VARIANCE:
-            continue  # constant everywhere
-        curve_of[known[f]] = f
+        curve_of[f] = f if overall > SMALLEST_VARIANCE else -1  # unknown, or constant everywhere
         pooled = within / total if within / total > SMALLEST_VARIANCE else overall
-        for c in range(moments.shape[1]):
-            count, mean = moments[f, c, COUNT], moments[f, c, MEAN]
+        for c in range(len(classes) if curve_of[f] >= 0 else 0):
+            count, mean = curves[f, COUNT, c], curves[f, MEAN, c]
             lent = spread_prior / unit
-            variance = (moments[f, c, SQUARES] + lent * overall) / (count + lent) + smoothing
+            variance = (curves[f, SQUARES, c] + lent * overall) / (count + lent) + smoothing
             if not (count > 0 and variance > SMALLEST_VARIANCE):
                 if river:
                     curves[f, CENTRE, c], curves[f, SHARPNESS, c], curves[f, PEAK, c] = 0.0, 0.0, -np.inf

@@ -11,7 +11,7 @@ from stream_nb.arrays import Floats, Ints, kernel
 from stream_nb.model.histograms import Histograms
 from stream_nb.model.settings import ModelSettings
 from stream_nb.model.statistics import Statistics
-from stream_nb.model.text import Documents
+from stream_nb.model.text import Documents, Tokens
 
 
 @dataclass
@@ -51,7 +51,7 @@ class Evidence(NamedTuple):
 
     owners: Ints  # which of the values each piece belongs to
     log_likelihoods: Floats
-    tokens: Ints | None = None  # for a word, its number among the documents' words
+    words: tuple[Tokens, Ints] | None = None  # if the pieces are words: among which, and their numbers there
 
 
 class Likelihood(Protocol):
