@@ -129,6 +129,12 @@ def survive_outages(producer: KafkaProducer) -> None:
     client.await_ready = patiently
 
 
+def wait_without_spinning(producer: KafkaProducer) -> None:
+    """With a batch that it cannot send yet, the sender polls without a pause, and takes the GIL from the scorer."""
+    send = producer._sender._send_producer_data
+    producer._sender._send_producer_data = lambda: max(send(), 1)  # milliseconds, unless something happens sooner
+
+
 class SentBatch:
     """A prebuilt records section, handed to the producer as one batch."""
 

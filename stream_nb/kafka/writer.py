@@ -40,6 +40,7 @@ class KafkaWriter:
             metrics_enabled=False,
         )
         seams.survive_outages(self._producer)
+        seams.wait_without_spinning(self._producer)
         self._transactional_id, self._in_transaction = transactional_id, False
         self._config_of = cache(config_of)
         self._sent: deque[tuple[str, seams.SentBatch]] = deque()

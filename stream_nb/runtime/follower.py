@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-from threading import Condition, Event, Thread
+from threading import Condition, Event, Lock, Thread
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from stream_nb.arrays import Floats, Ints
 from stream_nb.errors import Refusal
 from stream_nb.ledger import Ledger
 from stream_nb.model.settings import ModelSettings
+from stream_nb.records import Records
 from stream_nb.scorer import Published
 from stream_nb.settings import Settings
 from stream_nb.shard import WHOLE
@@ -63,8 +64,8 @@ class Follower:
         self.pinned: int | None = None
         self._lost_pin: int | None = None
         self._failure: Exception | None = None
-        self._closing = Event()
-        self._publish()
+        self._closing, self._working = Event(), Lock()
+        self._take([])
         Thread(target=self._follow, name="follower", daemon=True).start()
 
     @property
@@ -117,20 +118,25 @@ class Follower:
             self._changed.wait_for(covered, timeout_s)
 
     def close(self) -> None:
+        """Waits for the work in hand: if Python exits while a thread is in a kernel, the process aborts."""
         self._closing.set()
+        with self._working:
+            pass
 
     def _follow(self) -> None:
         try:
             while not self._closing.is_set():
-                for records in self._reader.poll(1.0):
-                    with self.ledger() as ledger:
-                        ledger.read(records)
-                self._publish()
+                fetched = list(self._reader.poll(1.0))
+                with self._working:
+                    if not self._closing.is_set():
+                        self._take(fetched)
         except Exception as error:
             self._failure = error
 
-    def _publish(self) -> None:
+    def _take(self, fetched: list[Records]) -> None:
         with self.ledger() as ledger:
+            for records in fetched:
+                ledger.read(records)
             shards, pinned = ledger.shards(), ledger.pinned
             since_ms = max(ledger.pinned_ms, ledger.written_ms if pinned is None else 0)
         live = self._live
