@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Self
 
 import msgspec
@@ -12,7 +13,7 @@ from stream_nb.arrays import Bytes, Ints, Rows, copy_bytes, kernel, put_big_endi
 NULL = -1
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Blobs:
     """Byte strings that share one read-only buffer. A length of NULL stands for None."""
 
@@ -22,9 +23,10 @@ class Blobs:
 
     @classmethod
     def of(cls, items: Sequence[bytes | None]) -> Self:
-        lengths = np.array([NULL if item is None else len(item) for item in items], np.int64)
-        sizes = np.maximum(lengths, 0)
-        return cls(np.frombuffer(b"".join(filter(None, items)), np.uint8), np.cumsum(sizes) - sizes, lengths)
+        sizes = [len(item) if item else 0 for item in items]
+        lengths = [NULL if item is None else len(item) for item in items] if None in items else sizes
+        starts = np.fromiter(accumulate(sizes, initial=0), np.int64, len(sizes))
+        return cls(np.frombuffer(b"".join(filter(None, items)), np.uint8), starts, np.array(lengths, np.int64))
 
     @classmethod
     def lines(cls, text: bytes) -> Self:
@@ -45,6 +47,8 @@ class Blobs:
         return None if length == NULL else self.data[start : start + length].tobytes()
 
     def tolist(self) -> list[bytes | None]:
+        if len(self) == 1:
+            return [self.item(0)]
         # msgspec cuts a MessagePack array into bytes objects three times as fast as a loop of slices.
         packed = np.empty(int(self.lengths.sum()) + 6 * len(self) + 5, np.uint8)
         size = _pack(self.data, self.starts, self.lengths, packed)

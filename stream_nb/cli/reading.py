@@ -1,7 +1,8 @@
 """What the commands that read a file share: progress, and the report of bad rows."""
 
 import sys
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from stream_nb.cli.output import plain, progress_bar
 from stream_nb.errors import Refusal
 from stream_nb.files import BadRow, Chunk, Layout, read_events
 
-_ROWS_PER_STEP = 1024
+_ROWS_PER_STEP = 4096
 
 
 class BadRows:
@@ -40,10 +41,20 @@ def read_with_progress(file: str, layout: Layout, doing: str | None) -> Generato
     """In small steps, since one of the reader's chunks can take seconds, and its posteriors much memory."""
     with progress_bar(doing) if doing else nullcontext(lambda done, total: None) as show:
         size, done = size_of(file), 0
-        for chunk in read_events(file, layout):
+        chunks = read_events(file, layout)
+        for chunk in chunks if size is None else _one_ahead(chunks):
             count = max(len(chunk.events), 1)
             for first in range(0, count, _ROWS_PER_STEP):
                 show(done + (chunk.bytes_read - done) * first // count, size)
                 rows = slice(first, first + _ROWS_PER_STEP)
                 yield replace(chunk, events=chunk.events[rows], lines=chunk.lines[rows], bad=[] if first else chunk.bad)
             done = chunk.bytes_read
+
+
+def _one_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """Reads the next on a second core. Not for a pipe, where that could wait for ever."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, chunks, None)
+        while chunk := coming.result():
+            coming = reader.submit(next, chunks, None)
+            yield chunk

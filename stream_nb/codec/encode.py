@@ -41,7 +41,7 @@ class PredictionEncoder:
         bounds = np.zeros(len(ids) + 1, np.int64)
         _splice(self._pieces.data, self._pieces.starts, self._pieces.lengths, id_lines, chosen, numbers, out, bounds)
         out.flags.writeable = False
-        values = Blobs(out, bounds[:-1], np.diff(bounds))
+        values = Blobs(out, bounds[:-1], bounds[1:] - bounds[:-1])
         if explanations is None:
             return values
         pairs = zip(filter(None, values.tolist()), map(_json.encode, explanations), strict=True)

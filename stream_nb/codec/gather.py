@@ -66,7 +66,7 @@ class Gatherer:
         rows, spans = np.empty(len(blobs), np.int64), np.empty((2, len(blobs), 3), np.int64)
         taken, numbers, symbols, *widths = self._run(blobs, rows, spans) if yyjson.AVAILABLE else (0, 0, 0, 0, 0)
         features = Batch(self._cells(_NUMBERS, widths, spans[_NUMBERS, :taken], self._values[:numbers].copy()))
-        streams = [stream[:end].data for stream, end in zip(self._streams, self._ends[0].tolist(), strict=True)]
+        streams = [stream[:end] for stream, end in zip(self._stream_views, self._ends[0].tolist(), strict=True)]
         if symbols:
             features.documents, positions = Documents.of(msgspec.msgpack.decode(streams[0]))
             features.symbols = self._cells(_SYMBOLS, widths, spans[_SYMBOLS, :taken], positions)
@@ -97,6 +97,7 @@ class Gatherer:
         self._text, self._reals = self._pool.view(np.uint8), self._pool.view(np.float64)
         self._columns, self._names = np.empty((2, 2, most), np.int64)
         self._values, self._streams = np.empty(most), np.empty((len(self._noted) + 1, 2 * size + 8), np.uint8)
+        self._stream_views = [stream.data for stream in self._streams]
         self._ends, self._stack = np.zeros((2, len(self._streams)), np.int64), np.empty((MAX_NESTING, 3), np.int64)
 
 

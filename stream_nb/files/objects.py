@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from stream_nb.files.chunks import BadRow, Chunk, shown
+from stream_nb.files.chunks import BadRow, Chunk, messages_of, shown
 from stream_nb.files.fields import LARGEST, class_name, epoch_ms, tidy
 from stream_nb.files.kinds import NO_NUMBER, NO_TEXT, warn_of_numbers_as_text
 from stream_nb.files.layout import Layout
@@ -22,6 +22,7 @@ from stream_nb.model.values import flattened
 from stream_nb.records import Messages
 
 Row = dict[str, Any]
+_SURVEYED_ROWS = 200
 
 
 def _is_event(row: Row) -> bool:
@@ -59,6 +60,29 @@ class Objects:
                 bad.append(BadRow(line, str(why)))
         return Chunk(Messages.of(pairs), np.array(lines, np.int64), sorted(bad))
 
+    def events_of_columns(self, frame: pl.DataFrame, first_line: int) -> Chunk | None:
+        """The quick way for a flat table, which reads each distinct value once. None if a row needs a closer look."""
+        if not all(dtype.is_numeric() or dtype in (pl.String, pl.Boolean, pl.Null) for dtype in frame.dtypes):
+            return None
+        self._survey(frame.head(_SURVEYED_ROWS).to_dicts())
+        roles = self._roles(tuple(frame.columns))
+        try:
+            event = {field: _each(frame[key], _FIELDS[field]) for field, key in roles.fields.items()}
+            features = {name: self._feature_column(name, frame[key]) for name, key in roles.features.items()}
+        except (ValueError, TypeError, OverflowError):
+            return None
+        if not features or any(column.has_nulls() for column in event.values()):
+            return None
+        events = pl.DataFrame(event | {"features": pl.DataFrame(features).to_struct()})
+        return Chunk(messages_of(events), np.arange(first_line, first_line + len(frame)), [])
+
+    def _feature_column(self, name: str, column: pl.Series) -> pl.Series:
+        if not column.dtype.is_numeric() or name in self._layout.strings:
+            return _each(column, lambda value: self._feature(name, value, flat=True))
+        for extreme in {column.min(), column.max()} - {None}:
+            _number(extreme)
+        return column.cast(pl.Float64) if column.dtype.is_float() else column
+
     def _flat(self, row: Row) -> Row:
         """Dotted names for what is nested. An id or a label stays whole, or its parts would pass for features."""
         if _is_event(row):
@@ -73,9 +97,9 @@ class Objects:
         if rows and not self._checked:
             self._layout.require(dict.fromkeys(key for row in rows for key in row))
             self._checked = True
-            self._warn(rows[:200])
+            self._warn(rows[:_SURVEYED_ROWS])
         votes = Counter[str]()
-        for row in rows[:200]:
+        for row in rows[:_SURVEYED_ROWS]:
             for key, value in row.items():
                 if key not in self._numeric and value is not None and str(value).lower() not in NO_NUMBER:
                     votes[key] += 1 if type(value) in (int, float) else -1
@@ -124,6 +148,13 @@ class Objects:
                 raise ValueError(f"{shown(value)} in {shown(name)} would lose its zeros in a column of numbers")
             return _checked(_number, name, value)
         return None if (text := _text(value)) in NO_TEXT else text
+
+
+def _each(column: pl.Series, read: Callable[[Any], Any]) -> pl.Series:
+    distinct = column.drop_nulls().unique()
+    return (
+        column.replace_strict(distinct, pl.Series(list(map(read, distinct))), default=None) if len(distinct) else column
+    )
 
 
 def _nests(row: Row) -> bool:

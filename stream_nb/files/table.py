@@ -1,6 +1,5 @@
 """Turn columns of text into events. A column keeps the kind that its first values show."""
 
-import io
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -10,11 +9,10 @@ import polars as pl
 from stream_nb.arrays import Ints
 from stream_nb.errors import Refusal
 from stream_nb.files import numerals
-from stream_nb.files.chunks import BadRow, Chunk, shown
+from stream_nb.files.chunks import BadRow, Chunk, messages_of, shown
 from stream_nb.files.fields import LARGEST, class_name, epoch_ms
 from stream_nb.files.kinds import BOOLEANS, Kind, kind_of, warn_of_numbers_as_text
 from stream_nb.files.layout import Layout
-from stream_nb.records import NULL, Blobs, Messages
 
 _FORMULA_ERROR = r"^#(DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?)$"
 
@@ -144,18 +142,8 @@ def _timestamps(cells: Cells, column: str) -> pl.Series:
     return pl.Series(times, dtype=pl.Int64)
 
 
-def _keys(ids: pl.Series) -> Blobs:
-    lengths = ids.str.len_bytes().cast(pl.Int64).fill_null(NULL).to_numpy(writable=True)
-    sizes = np.maximum(lengths, 0)
-    return Blobs(np.frombuffer(ids.str.join().item().encode(), np.uint8), np.cumsum(sizes) - sizes, lengths)
-
-
 def _chunk(events: pl.DataFrame, cells: Cells) -> Chunk:
     reasons = dict(reversed(cells.bad))  # a row's first fault stands for all
     good = ~np.isin(cells.lines, list(reasons))
     events = events.filter(good) if reasons else events
-    text = io.BytesIO()
-    events.write_ndjson(text)
-    keys = _keys(events.get_column("id", default=pl.repeat(None, len(events), dtype=pl.String, eager=True)))
-    bad = [BadRow(*row) for row in sorted(reasons.items())]
-    return Chunk(Messages(keys, Blobs.lines(text.getvalue())), cells.lines[good], bad)
+    return Chunk(messages_of(events), cells.lines[good], [BadRow(*row) for row in sorted(reasons.items())])

@@ -1,5 +1,6 @@
 """The server's part of the Prometheus metrics."""
 
+from functools import cache
 from threading import Lock
 from typing import get_args
 
@@ -24,8 +25,11 @@ _FROM_STATUS = (
 _scraping = Lock()
 
 
+_requests = cache(metrics.REQUESTS.labels)
+
+
 def count_request(path: str, status: int) -> None:
-    metrics.REQUESTS.labels(path if path in _ROUTES else "other", status).inc()
+    _requests(path if path in _ROUTES else "other", status).inc()
 
 
 def scrape(live: Live) -> bytes:

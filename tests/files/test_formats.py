@@ -47,13 +47,39 @@ def test_csv_may_begin_as_parquet_does(read):
 
 
 def test_parquet_keeps_its_types_at_any_depth_and_counts_rows_from_one(read, monkeypatch):
-    monkeypatch.setattr("stream_nb.files.parquet._BATCH_ROWS", 1)
+    monkeypatch.setattr("stream_nb.files.parquet._BATCH_CELLS", 1)
     row = {"cart": {"sum": Decimal("1.50")}, "at": datetime(1970, 1, 2, tzinfo=UTC), "label": 1, "__index_level_0__": 0}
     frame = pl.DataFrame([row | {"xy": [1.0, float(y)]} for y in ("nan", "inf")])
     result = read(parquet(frame), timestamp="at")
     features = {"cart.sum": 1.5, "xy.0": 1, "xy.1": None}
     assert result.events == [{"label": "1", "timestamp": 86_400_000, "features": features}]
     assert "infinite" in result.bad[2]
+
+
+@pytest.mark.parametrize("odd", [{}, {"x": float("inf")}, {"label": None}, {"label": 1.5}, {"w": -1}, {"id": None}])
+def test_parquet_read_by_columns_equals_parquet_read_by_rows(read, monkeypatch, odd):
+    row = {
+        "id": 7,
+        "x": 0.1,
+        "n": 3,
+        "code": 4,
+        "note": " a ",
+        "sum": "2.5",
+        "ok": True,
+        "no": None,
+        "w": 2,
+        "label": 1.0,
+    }
+    rows = [row, row | {"x": float("nan"), "note": "N/A", "sum": "-", "ok": None}, row | odd]
+    content = parquet(pl.DataFrame(rows).cast({"x": pl.Float32, "note": pl.Categorical}))
+    layout = {"weight": "w", "numbers": frozenset(["sum"]), "strings": frozenset(["code"])}
+    with monkeypatch.context() as quick_only:
+        if not odd:
+            quick_only.delattr("stream_nb.files.objects.Objects.events")
+        by_columns = read(content, **layout)
+    monkeypatch.setattr("stream_nb.files.objects.Objects.events_of_columns", lambda *_: None)
+    by_rows = read(content, **layout)
+    assert (by_columns.events, by_columns.keys, by_columns.bad) == (by_rows.events, by_rows.keys, by_rows.bad)
 
 
 def test_a_sheets_bad_rows_go_by_the_numbers_that_it_shows(read, monkeypatch):

@@ -98,8 +98,9 @@ def _derive(
 
 @inlined
 def _log_density(curves: Floats, f: int, c: int, value: float) -> float:
-    distance = (value - curves[f, CENTRE, c]) * curves[f, SHARPNESS, c]
-    return curves[f, PEAK, c] - min(distance * distance, 1e300)  # type: ignore[no-any-return]
+    row, column = np.uint64(f), np.uint64(c)
+    distance = (value - curves[row, CENTRE, column]) * curves[row, SHARPNESS, column]
+    return curves[row, PEAK, column] - min(distance * distance, 1e300)  # type: ignore[no-any-return]
 
 
 @kernel
