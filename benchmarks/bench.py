@@ -13,9 +13,9 @@ from itertools import cycle, islice
 from typing import NamedTuple
 
 from stream_nb.broker import Broker, free_port
-from stream_nb.feed import Feeder
 from stream_nb.kafka.transport import KafkaTransport
 from stream_nb.records import Messages
+from stream_nb.sending.feeder import Feeder
 from stream_nb.settings import Settings
 from tests.support.commands import Processes
 from tests.support.peer import Peer

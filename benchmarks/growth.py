@@ -11,7 +11,7 @@ from stream_nb.learner import Learner
 from stream_nb.model.settings import ModelSettings
 from stream_nb.scorer import Published, Scorer, pieces
 from stream_nb.settings import Settings
-from stream_nb.shard import Shard
+from stream_nb.snapshots.shard import Shard
 from tests.support.data import records_of
 
 EVENTS, FETCH_BYTES = 10_000, 1 << 20

@@ -10,7 +10,7 @@ from stream_nb.learner import Learner
 from stream_nb.model.settings import ModelSettings
 from stream_nb.scorer import Published
 from stream_nb.settings import Settings
-from stream_nb.shard import Shard
+from stream_nb.snapshots.shard import Shard
 from tests.support.commands import stop_cleanly
 from tests.support.data import records_of
 from tests.support.peer import wait_until

@@ -18,7 +18,7 @@ from stream_nb.model.naive_bayes import NaiveBayes
 from stream_nb.model.values import Label, Timestamp, check_features
 from stream_nb.records import Messages
 from stream_nb.runtime.topics import create_topics
-from stream_nb.sending import Kind, Sender
+from stream_nb.sending.sender import Kind, Sender
 from stream_nb.service import Service
 from stream_nb.settings import Settings
 from stream_nb.transport import Connect, Transport
@@ -102,12 +102,7 @@ class Client:
             with closing(self._service.connect()) as transport:
                 create_topics(transport, self.settings)
                 since = {partition: span.end for partition, span in transport.spans(topic).items()}
-        return (
-            Prediction.model_validate_json(value)
-            for records in self._service.tail(topic, True, drain, stop, since)
-            for value in records.values.tolist()
-            if value
-        )
+        return self._service.predictions(True, drain, stop, since)
 
     def model(self) -> NaiveBayes:
         """A copy of what the learners have saved so far. It predicts in this process."""

@@ -13,7 +13,7 @@ from stream_nb.model.batch import Batch
 from stream_nb.model.names import Coded
 from stream_nb.records import Records
 from stream_nb.settings import Settings
-from stream_nb.shard import Limits, Shard
+from stream_nb.snapshots.shard import Limits, Shard
 
 
 @dataclass

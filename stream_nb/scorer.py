@@ -9,14 +9,14 @@ import numpy as np
 from stream_nb.codec.authority import Rejection
 from stream_nb.codec.decode import Decoded, Decoder
 from stream_nb.codec.encode import PredictionEncoder, origin
-from stream_nb.fields import Fields
 from stream_nb.model.batch import Batch
 from stream_nb.model.naive_bayes import NaiveBayes
 from stream_nb.model.settings import ModelSettings
 from stream_nb.model.state import State
-from stream_nb.quality import Quality
 from stream_nb.records import Blobs, Messages, Records
-from stream_nb.shard import WHOLE, Shard
+from stream_nb.settings.fields import Fields
+from stream_nb.snapshots.quality import Quality
+from stream_nb.snapshots.shard import WHOLE, Shard
 
 _MOST_POSTERIORS = 1 << 18  # at a time, which bounds memory however many classes there are
 _MOST_EXPLAINED = 1 << 10

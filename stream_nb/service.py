@@ -2,7 +2,6 @@
 
 import _thread
 import signal
-import time
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
@@ -21,9 +20,7 @@ from stream_nb.runtime.scoring import Scoring
 from stream_nb.runtime.topics import create_topics
 from stream_nb.scorer import Published
 from stream_nb.settings import Settings
-from stream_nb.transport import Connect, Offsets, read_spans
-
-_LOOK_FOR_PARTITIONS_S = 5.0
+from stream_nb.transport import Connect, Offsets, follow, read_spans
 
 
 class Service:
@@ -56,10 +53,10 @@ class Service:
         return Published(shards, self.settings.model)
 
     def predictions(
-        self, from_beginning: bool = False, drain: bool = False, stop: Event | None = None
+        self, from_beginning: bool = False, drain: bool = False, stop: Event | None = None, since: Offsets | None = None
     ) -> Iterator[Prediction]:
         """Committed predictions, in order within each partition."""
-        for records in self.tail(self.settings.predictions_topic, from_beginning, drain, stop):
+        for records in self.tail(self.settings.predictions_topic, from_beginning, drain, stop, since):
             yield from map(Prediction.model_validate_json, filter(None, records.values.tolist()))
 
     def tail(
@@ -76,16 +73,7 @@ class Service:
                 yield from read_spans(transport, topic, spans)
                 return
             positions: Offsets = {p: span.start if from_beginning else span.end for p, span in spans.items()}
-            positions |= since or {}
-            reader, stop = transport.reader(topic), stop or Event()
-            while not stop.is_set():
-                reader.seek(positions)
-                until = time.monotonic() + _LOOK_FOR_PARTITIONS_S
-                while time.monotonic() < until and not stop.is_set():
-                    for records in reader.poll(0.5):
-                        positions[records.partition] = records.next_offset
-                        yield records
-                positions = {p: positions.get(p, span.start) for p, span in transport.spans(topic).items()}
+            yield from follow(transport, topic, positions | (since or {}), lambda: not (stop and stop.is_set()))
 
 
 def stop_on_signal() -> Event:

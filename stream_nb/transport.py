@@ -3,13 +3,17 @@
 Any call may raise Interruption. The transport is then spent: close it, and connect again.
 """
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field
 from threading import Event
 from typing import NamedTuple, Protocol
 
 from stream_nb.errors import Interruption
 from stream_nb.records import Messages, Records
+
+_LOOK_FOR_PARTITIONS_S = 5.0
 
 Offsets = dict[int, int]  # partition to the next offset to read
 
@@ -108,13 +112,25 @@ class Transport(Protocol):
 Connect = Callable[[], Transport]
 
 
+def follow(transport: Transport, topic: str, positions: Offsets, going_on: Callable[[], bool]) -> Iterator[Records]:
+    """The records from these positions on, as they come. Partitions that are added are read from their start."""
+    with closing(transport.reader(topic)) as reader:
+        reader.seek(positions := dict(positions))
+        looked = time.monotonic()
+        while going_on():
+            for records in reader.poll(0.5):
+                positions[records.partition] = records.next_offset
+                yield records
+            if time.monotonic() - looked > _LOOK_FOR_PARTITIONS_S:
+                spans, looked = transport.spans(topic), time.monotonic()
+                if len(spans) > len(positions):
+                    reader.seek(positions := {p: positions.get(p, span.start) for p, span in spans.items()})
+
+
 def read_spans(transport: Transport, topic: str, spans: Mapping[int, Span]) -> Iterator[Records]:
     """The records of each span, and then no more."""
-    reader = transport.reader(topic)
-    try:
+    with closing(transport.reader(topic)) as reader:
         yield from read_until(transport, reader, topic, spans)
-    finally:
-        reader.close()
 
 
 def read_until(transport: Transport, reader: Reader, topic: str, spans: Mapping[int, Span]) -> Iterator[Records]:

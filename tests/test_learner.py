@@ -3,12 +3,12 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_nb.demo import send
+from stream_nb.demo.events import send
 from stream_nb.learner import Learner
 from stream_nb.scorer import Published, Scorer, pieces
 from stream_nb.service import Service
 from stream_nb.settings import Settings
-from stream_nb.shard import Shard
+from stream_nb.snapshots.shard import Shard
 from stream_nb.validate import validate
 from tests.support.commands import cli
 from tests.support.data import blobs, records_of

@@ -1,8 +1,8 @@
-from stream_nb.demo import send
+from stream_nb.demo.events import send
 from stream_nb.model.settings import ModelSettings
 from stream_nb.service import Service
 from stream_nb.settings import Settings
-from stream_nb.shard import Shard
+from stream_nb.snapshots.shard import Shard
 
 
 def contents(service, topic):

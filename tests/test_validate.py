@@ -4,14 +4,14 @@ from contextlib import closing
 import confluent_kafka as ck
 import pytest
 
-from stream_nb.demo import send
-from stream_nb.ledger import Ledger
+from stream_nb.demo.events import send
 from stream_nb.model import statistics
 from stream_nb.model.likelihoods import discrete, gaussian
 from stream_nb.model.settings import ModelSettings
 from stream_nb.records import Messages
 from stream_nb.service import Service
 from stream_nb.settings import Settings
+from stream_nb.snapshots.ledger import Ledger
 from stream_nb.validate import validate
 from tests.support.commands import cli
 from tests.support.data import blobs

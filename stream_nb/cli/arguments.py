@@ -60,7 +60,7 @@ def parser() -> ArgumentParser:
     resend.add_argument("--topic", help="only the records of this input topic")
     _json(resend)
 
-    _listening(_command(commands, "serve", "serving:serve", "serve the HTTP API and the dashboard"))
+    _listening(_command(commands, "serve", "running:serve", "serve the HTTP API and the dashboard"))
     _model_commands(commands)
     _json(_command(commands, "status", "status:show", "show lag, rates, model age and dead letters"))
     _json(_command(commands, "validate", "validation:run", "compare the model with river's and with a batch refit"))

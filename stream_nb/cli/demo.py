@@ -10,9 +10,10 @@ from functools import partial
 from stream_nb.cli import validation
 from stream_nb.cli.output import print_json, print_table
 from stream_nb.cli.running import serve_on
-from stream_nb.demo import DATA, Round, play
-from stream_nb.live_demo import run_together, stream
+from stream_nb.demo.digits import DATA, Round, play
+from stream_nb.demo.tickets import stream
 from stream_nb.memory import MemoryTransport
+from stream_nb.runtime.threads import run_together
 from stream_nb.runtime.topics import create_topics
 from stream_nb.service import Service, stop_on_signal
 from stream_nb.settings import Settings

@@ -10,10 +10,10 @@ from typing import Any
 from stream_nb.cli.output import print_json, progress_bar
 from stream_nb.cli.reading import BadRows, size_of
 from stream_nb.errors import Refusal
-from stream_nb.feed import Feeder
 from stream_nb.files import BadRow, Chunk, Layout, read_events
 from stream_nb.offline.layouts import as_declared
 from stream_nb.runtime.topics import create_topics
+from stream_nb.sending.feeder import Feeder
 from stream_nb.service import Service
 from stream_nb.settings import Settings
 

@@ -1,6 +1,7 @@
 """What the commands that read a file share: progress, and the report of bad rows."""
 
 import sys
+from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
@@ -42,7 +43,7 @@ def read_with_progress(file: str, layout: Layout, doing: str | None) -> Generato
     with progress_bar(doing) if doing else nullcontext(lambda done, total: None) as show:
         size, done = size_of(file), 0
         chunks = read_events(file, layout)
-        for chunk in chunks if size is None else _one_ahead(chunks):
+        for chunk in chunks if size is None else _ahead(chunks):
             count = max(len(chunk.events), 1)
             for first in range(0, count, _ROWS_PER_STEP):
                 show(done + (chunk.bytes_read - done) * first // count, size)
@@ -51,10 +52,10 @@ def read_with_progress(file: str, layout: Layout, doing: str | None) -> Generato
             done = chunk.bytes_read
 
 
-def _one_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
-    """Reads the next on a second core. Not for a pipe, where that could wait for ever."""
+def _ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """Reads the next few on a second core. Not for a pipe, where that could wait for ever."""
     with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, chunks, None)
-        while chunk := coming.result():
-            coming = reader.submit(next, chunks, None)
+        coming = deque(reader.submit(next, chunks, None) for _ in range(3))
+        while chunk := coming.popleft().result():
+            coming.append(reader.submit(next, chunks, None))
             yield chunk

@@ -9,7 +9,7 @@ from stream_nb.cli.output import print_json, print_table
 from stream_nb.errors import Refusal
 from stream_nb.events import Cause
 from stream_nb.kafka.transport import KafkaTransport
-from stream_nb.resend import resend
+from stream_nb.sending.resend import resend
 from stream_nb.settings import Settings
 
 

@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from stream_nb import history as checkpoints
+from stream_nb import rollback
 from stream_nb.cli.output import print_json, print_table
 from stream_nb.service import Service
 from stream_nb.settings import Settings
@@ -10,7 +10,7 @@ from stream_nb.settings import Settings
 
 def history(settings: Settings, as_json: bool = False) -> None:
     with closing(Service(settings).connect()) as transport:
-        found = checkpoints.history(transport, settings)
+        found = rollback.history(transport, settings)
     if as_json:
         print_json({"checkpoints": found})
         return
@@ -34,7 +34,7 @@ def history(settings: Settings, as_json: bool = False) -> None:
 
 def pin(settings: Settings, checkpoint: int | None = None, as_json: bool = False) -> None:
     with closing(Service(settings).connect()) as transport:
-        checkpoints.pin(transport, settings, checkpoint)
+        rollback.pin(transport, settings, checkpoint)
     if as_json:
         print_json({"pinned": checkpoint})
     elif checkpoint is None:

@@ -42,12 +42,16 @@ def run(settings: Settings, host: str, port: int, learners: int, scorers: int, w
     supervise({name: partial(_child, name, work, own[name]) for name, work in workers.items()}, stop_on_signal())
 
 
+def serve(settings: Settings, host: str, port: int) -> None:
+    serve_on(host, port, Service(settings), stop_on_signal())
+
+
 def serve_on(host: str, port: int, service: Service, stop: Event) -> None:
-    from stream_nb.web.app import serve
+    from stream_nb.web import app
 
     logging.getLogger("uvicorn").handlers = logging.getLogger("stream_nb").handlers
-    gc.freeze()
-    serve(service, host, port, stop)
+    _calm_the_collector()
+    app.serve(service, host, port, stop)
 
 
 def tail(settings: Settings, from_beginning: bool = False, drain: bool = False, dead_letters: bool = False) -> None:
@@ -58,9 +62,9 @@ def tail(settings: Settings, from_beginning: bool = False, drain: bool = False, 
 
 
 def broker(settings: Settings, port: int, data_dir: Path) -> None:
-    from stream_nb.broker import serve
+    from stream_nb import broker
 
-    serve(port, data_dir, settings.maven_mirror, stop_on_signal())
+    broker.serve(port, data_dir, settings.maven_mirror, stop_on_signal())
 
 
 def _own_settings(settings: Settings, name: str, place: int) -> Settings:

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from stream_nb.fields import FLAT, Fields
+from stream_nb.settings.fields import FLAT, Fields
 
 _LABEL_NAMES = ("label", "class", "target", "y", "category", "outcome")
 

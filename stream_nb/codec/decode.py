@@ -13,13 +13,13 @@ from stream_nb.codec.authority import Rejection, judge
 from stream_nb.codec.gather import Gatherer
 from stream_nb.codec.mapping import Mapping
 from stream_nb.events import MAX_ID_LENGTH, MAX_NAME_LENGTH
-from stream_nb.fields import STANDARD, Fields
 from stream_nb.model.batch import Batch
 from stream_nb.model.kinds import conform
 from stream_nb.model.names import Coded
 from stream_nb.model.settings import ModelSettings
 from stream_nb.model.values import MAX_MAGNITUDE, MAX_TIMESTAMP_MS, epoch_ms, label_text
 from stream_nb.records import Blobs
+from stream_nb.settings.fields import STANDARD, Fields
 
 # For msgspec, which checks a whole column in C. They accept nothing that the contracts refuse.
 _WHOLE = Annotated[int, Meta(gt=-(2**63), le=2**63 - 1)]

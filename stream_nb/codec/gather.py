@@ -15,8 +15,6 @@ from stream_nb.codec.mapping import Mapping
 from stream_nb.codec.outline import (
     FEATURE,
     HOLDS_FEATURES,
-    INDEX,
-    LAST_WORD,
     LEADS_ON,
     MEANING,
     NUMBER_COLUMN,
@@ -25,14 +23,15 @@ from stream_nb.codec.outline import (
     STREAM,
     SYMBOL_COLUMN,
     UNFIT,
-    WORD,
     Outline,
+    path_of_index,
+    path_of_key,
 )
-from stream_nb.codec.yyjson import ARRAY, BIG_NUMBER, FALSE, NULL, OBJECT, REAL, SIGNED, STRING, TRUE, kind_of
+from stream_nb.codec.yyjson import ARRAY, BIG_NUMBER, FALSE, NULL, OBJECT, REAL, SIGNED, STRING, TRUE, UNSIGNED, kind_of
 from stream_nb.events import MAX_NESTING, MAX_RECORD_BYTES
 from stream_nb.model.batch import Batch
 from stream_nb.model.cells import Cells
-from stream_nb.model.table import Buckets, insert
+from stream_nb.model.table import Buckets
 from stream_nb.model.text import Documents
 from stream_nb.model.values import MAX_MAGNITUDE
 from stream_nb.records import Blobs
@@ -102,33 +101,23 @@ class Gatherer:
 
 
 @inlined
-def _step(buckets: Buckets, pairs: Ints, size: int, last: int, first: int, second: int) -> tuple[int, int]:
-    """A pair's row, and the table's size. Most records have their keys in one order, which saves the hashing."""
-    row = np.uint64(last + 1)
-    if last + 1 < size and pairs[row, 0] == first and pairs[row, 1] == second:
-        return last + 1, size
-    return insert(buckets, pairs, size, first, second)
-
-
-@inlined
-def _word(text: Bytes, at: int) -> int:
-    word = 0
-    for k in range(8):
-        word |= int(text[np.uint64(at) + np.uint64(k)]) << 8 * k
-    return word
-
-
-@inlined
 def _put_value(pool: Ints, text: Bytes, at: int, out: Bytes, end: int) -> int:
     """Write a single value as MessagePack."""
     kind, length, payload = kind_of(pool[at]), pool[at] >> 8, pool[at + 1]
     if kind == STRING:
         end = put_big_endian(_STR32, length, 4, out, end)
         return copy_bytes(text, payload - np.int64(pool.ctypes.data), length, out, end)
-    if kind & 7 == 4:
+    if kind in (REAL, SIGNED, UNSIGNED):
         return put_big_endian(0xCB if kind == REAL else 0xD3 if kind == SIGNED else 0xCF, payload, 8, out, end)
     out[end] = 0xC3 if kind == TRUE else 0xC2 if kind == FALSE else _NIL
     return end + 1
+
+
+@inlined
+def _are_strings(pool: Ints, at: int, end: int) -> bool:
+    while at < end and kind_of(pool[at]) == STRING:
+        at += 2
+    return at == end
 
 
 @inlined
@@ -182,14 +171,11 @@ def _gather(
                 length = pool[np.uint64(at)] >> 8 if index < 0 else 0
                 if length > _LONGEST_KEY or size + length // 8 + 2 >= len(pairs):
                     break
-                first, second, key = 4 * parent + INDEX, index, pool[np.uint64(at + 1)] - np.int64(pool.ctypes.data)
                 if index < 0:
-                    first = 4 * parent
-                    while length >= 8:
-                        row, size = _step(buckets, pairs, size, row, first + WORD, _word(text, key))
-                        first, key, length = 4 * row, key + 8, length - 8
-                    first, second = first + LAST_WORD, _word(text, key) & ((1 << 8 * length) - 1) | length << 56
-                row, size = _step(buckets, pairs, size, row, first, second)
+                    key = pool[np.uint64(at + 1)] - np.int64(pool.ctypes.data)
+                    row, size = path_of_key(buckets, pairs, size, row, parent, text, key, length)
+                else:
+                    row, size = path_of_index(buckets, pairs, size, parent, index)
                 if row < planned:
                     plan = np.uint64(row)
                     meaning, role, stream = plans[plan, MEANING], plans[plan, ROLE], plans[plan, STREAM]
@@ -207,15 +193,12 @@ def _gather(
                 doubtful |= np.isnan(number)
                 if abs(number) > MAX_MAGNITUDE or (stream and np.isnan(number)):
                     break
-            elif kind & 7 == 4:
+            elif kind in (SIGNED, UNSIGNED):
                 number = float(payload) if kind == SIGNED else float(np.uint64(payload))
             elif kind == BIG_NUMBER or (stream and kind in (ARRAY, OBJECT)):
                 break
-            after, are_tokens = at + (payload >> 3 if kind in (ARRAY, OBJECT) else 2), kind == ARRAY
-            for item in range(at + 2, after if are_tokens else 0, 2):
-                if kind_of(pool[item]) != STRING:
-                    are_tokens = False
-                    break
+            after = at + (payload >> 3 if kind in (ARRAY, OBJECT) else 2)
+            are_tokens = kind == ARRAY and _are_strings(pool, at + 2, after)
             if kind in (ARRAY, OBJECT) and depth + 2 > MAX_NESTING:
                 break
 

@@ -5,8 +5,8 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from stream_nb.events import MAX_NAME_LENGTH
-from stream_nb.fields import FLAT, Fields
 from stream_nb.model.values import children
+from stream_nb.settings.fields import FLAT, Fields
 
 _LONGEST_PATH = 4 * MAX_NAME_LENGTH
 _ROW_CHANGES = ("c", "r", "u")  # Debezium's create, snapshot read and update

@@ -8,13 +8,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from stream_nb.arrays import Ints
+from stream_nb.arrays import Bytes, Ints, inlined
 from stream_nb.codec.mapping import ROOT, Mapping, Place
 from stream_nb.events import MAX_NAME_LENGTH
-from stream_nb.model.table import Table
+from stream_nb.model.table import Buckets, Table, insert
 
 MOST_ROWS = 1 << 17
-WORD, LAST_WORD, INDEX = range(3)  # the two low bits beside a pair's parent
+_WORD, _LAST_WORD, _INDEX = range(3)  # the two low bits beside a pair's parent
 # The columns of `plans`. Paths that mean the same share the first one's row, and the last three columns are its own.
 MEANING, ROLE, STREAM, SEEN_IN, NUMBER_COLUMN, SYMBOL_COLUMN = range(6)
 FEATURE, LEADS_ON, HOLDS_FEATURES, UNFIT = 1, 2, 4, 8  # the bits of a role
@@ -46,11 +46,11 @@ class Outline:
         for row, (first, word) in enumerate(table.pairs[len(self.places) : table.size].tolist(), len(self.places)):
             parent, part = divmod(first, 4)
             key = self._starts.get(parent, b"") + word.to_bytes(8, "little", signed=True)
-            if part == WORD:
+            if part == _WORD:
                 self._starts[row] = key
                 self.places.append(self.places[parent])
                 continue
-            place = self._mapping.inside(self.places[parent], word if part == INDEX else key[: key[-1] - 8].decode())
+            place = self._mapping.inside(self.places[parent], word if part == _INDEX else key[: key[-1] - 8].decode())
             self.places.append(place)
             stream = self._streams.get(place.name, 0)
             self.plans[row, :SEEN_IN] = self._meanings.setdefault(place, row), _role(place), stream
@@ -66,3 +66,27 @@ def _role(place: Place) -> int:
         + HOLDS_FEATURES * ("features" in place.parts)
         + UNFIT * (len(place.feature or "") > MAX_NAME_LENGTH)
     )
+
+
+@inlined
+def path_of_key(
+    buckets: Buckets, pairs: Ints, size: int, last: int, parent: int, text: Bytes, at: int, length: int
+) -> tuple[int, int]:
+    """Its row, which is added if need be, and the table's size. `last` is the row of the key before it."""
+    row = last
+    while length >= 0:
+        word = 0
+        for k in range(8):  # the pool has room beyond its last string
+            word |= int(text[np.uint64(at) + np.uint64(k)]) << 8 * k
+        first = 4 * parent + (_WORD if length >= 8 else _LAST_WORD)
+        word = word if length >= 8 else word & ((1 << 8 * length) - 1) | length << 56
+        row += 1  # most records have their keys in one order, which saves the hashing
+        if row >= size or pairs[np.uint64(row), 0] != first or pairs[np.uint64(row), 1] != word:
+            row, size = insert(buckets, pairs, size, first, word)
+        parent, at, length = row, at + 8, length - 8
+    return row, size
+
+
+@inlined
+def path_of_index(buckets: Buckets, pairs: Ints, size: int, parent: int, index: int) -> tuple[int, int]:
+    return insert(buckets, pairs, size, 4 * parent + _INDEX, index)

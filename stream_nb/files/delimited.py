@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from stream_nb.files.chunks import BadRow, Chunk
-from stream_nb.files.fields import tidy
 from stream_nb.files.header import Header, find_header
 from stream_nb.files.layout import Layout
 from stream_nb.files.rows import under, without_totals
 from stream_nb.files.table import Cells, Table
+from stream_nb.files.values import tidy
 
 
 def read_delimited(blocks: Iterator[str], layout: Layout) -> Iterator[Chunk]:

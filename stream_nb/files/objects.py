@@ -14,11 +14,11 @@ import numpy as np
 import polars as pl
 
 from stream_nb.files.chunks import BadRow, Chunk, messages_of, shown
-from stream_nb.files.fields import LARGEST, class_name, epoch_ms, tidy
 from stream_nb.files.kinds import NO_NUMBER, NO_TEXT, warn_of_numbers_as_text
 from stream_nb.files.layout import Layout
 from stream_nb.files.numerals import CODE
-from stream_nb.model.values import flattened
+from stream_nb.files.values import class_name, epoch_ms, tidy
+from stream_nb.model.values import MAX_MAGNITUDE, flattened
 from stream_nb.records import Messages
 
 Row = dict[str, Any]
@@ -163,7 +163,7 @@ def _nests(row: Row) -> bool:
 
 def _are_plain_numbers(features: Row) -> bool:
     try:
-        return math.hypot(*features.values()) <= LARGEST
+        return math.hypot(*features.values()) <= MAX_MAGNITUDE
     except (TypeError, OverflowError):
         return False
 
@@ -189,7 +189,7 @@ def _number(value: Any) -> Any:
             value = float(value)
         except ValueError:
             raise ValueError("is not a number, as the rest of the column is") from None
-    if abs(value) > LARGEST:
+    if abs(value) > MAX_MAGNITUDE:
         raise ValueError("is infinite or above 1e100")
     return value
 

@@ -10,9 +10,10 @@ from stream_nb.arrays import Ints
 from stream_nb.errors import Refusal
 from stream_nb.files import numerals
 from stream_nb.files.chunks import BadRow, Chunk, messages_of, shown
-from stream_nb.files.fields import LARGEST, class_name, epoch_ms
 from stream_nb.files.kinds import BOOLEANS, Kind, kind_of, warn_of_numbers_as_text
 from stream_nb.files.layout import Layout
+from stream_nb.files.values import class_name, epoch_ms
+from stream_nb.model.values import MAX_MAGNITUDE
 
 _FORMULA_ERROR = r"^#(DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?)$"
 
@@ -99,7 +100,7 @@ class Table:
         whole = (values == values.floor()).arg_true()
         codes = whole.filter(text.gather(whole).str.contains(numerals.CODE))
         faults = self._odd_cells(text, values) if values.has_nulls() else {}
-        faults["is infinite or above 1e100"] = (values.abs() > LARGEST).arg_true()
+        faults["is infinite or above 1e100"] = (values.abs() > MAX_MAGNITUDE).arg_true()
         faults["would lose its zeros in a column of numbers"] = [
             at for at in codes if columns[at // height] not in self._declared_numbers
         ]

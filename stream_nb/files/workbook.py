@@ -12,12 +12,12 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Cell
 
 from stream_nb.errors import Refusal
 from stream_nb.files.chunks import Chunk, shown
-from stream_nb.files.fields import tidy
 from stream_nb.files.header import SAMPLE_LINES, header_among
 from stream_nb.files.layout import Layout, find
 from stream_nb.files.numerals import decimal_mark
 from stream_nb.files.rows import under, without_totals
 from stream_nb.files.table import Table
+from stream_nb.files.values import tidy
 
 _BLOCK_CELLS = 200_000
 

@@ -2,7 +2,6 @@
 
 import logging
 import sqlite3
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from contextlib import closing
 from functools import partial
 from threading import Event
@@ -14,6 +13,7 @@ from stream_nb.join.log import Log, inputs
 from stream_nb.join.pairing import Drain, Pairing
 from stream_nb.join.store import Stores
 from stream_nb.runtime.loop import MakeRole, run
+from stream_nb.runtime.threads import run_together
 from stream_nb.settings import Settings
 from stream_nb.transport import Connect
 
@@ -33,7 +33,8 @@ def join(connect: Connect, settings: Settings, stop: Event, drain: bool = False)
             if drain:
                 _drain(copiers, stores, connect, settings, stop)
             else:
-                _run_together([*copiers, partial(Pairing, stores, None)], connect, settings, stop)
+                roles: list[MakeRole] = [*copiers, partial(Pairing, stores, None)]
+                run_together([partial(run, role, connect, settings) for role in roles], stop)
     except (sqlite3.Error, OSError) as error:
         place = settings.state_dir or "the temporary folder"
         raise Refusal(f"cannot keep waiting events in {place} ({error}): name an empty --state-dir with room") from None
@@ -49,17 +50,3 @@ def _drain(copiers: list[MakeRole], stores: Stores, connect: Connect, settings: 
         run(partial(Pairing, stores, drain), connect, settings, stop, drain=True)
         if not drain.unfinished:  # or the loop reached its ends in the middle of a rebuild
             return
-
-
-def _run_together(roles: list[MakeRole], connect: Connect, settings: Settings, stop: Event) -> None:
-    """The first to fail stops the others."""
-    halt = Event()
-    with ThreadPoolExecutor(len(roles), "join") as pool:
-        running = [pool.submit(run, role, connect, settings, halt) for role in roles]
-        try:
-            while not stop.is_set() and not wait(running, 0.1, FIRST_COMPLETED).done:
-                pass
-        finally:
-            halt.set()
-    for each in running:
-        each.result()

@@ -14,7 +14,7 @@ from kafka.net.sasl.oauth import AbstractTokenProvider
 from pydantic import SecretStr
 
 from stream_nb.errors import Refusal
-from stream_nb.security import SecuritySettings
+from stream_nb.settings.security import SecuritySettings
 
 # At debug level these two print every request, logins included.
 for _name in ("kafka.net.connection", "kafka.protocol.parser"):

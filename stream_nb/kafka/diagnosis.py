@@ -2,7 +2,7 @@
 
 import re
 
-from stream_nb.security import SecuritySettings
+from stream_nb.settings.security import SecuritySettings
 
 WRONG_HOST = (
     "the broker's certificate is for another host name: "

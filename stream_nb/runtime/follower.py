@@ -3,7 +3,7 @@
 import logging
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import lru_cache
 from threading import Condition, Event, Lock, Thread
 
@@ -11,12 +11,12 @@ import numpy as np
 
 from stream_nb.arrays import Floats, Ints
 from stream_nb.errors import Refusal
-from stream_nb.ledger import Ledger
 from stream_nb.model.settings import ModelSettings
 from stream_nb.records import Records
 from stream_nb.scorer import Published
 from stream_nb.settings import Settings
-from stream_nb.shard import WHOLE
+from stream_nb.snapshots.ledger import Ledger
+from stream_nb.snapshots.shard import WHOLE
 from stream_nb.transport import Offsets, Reader, Span, Transport, read_until
 
 _REMEMBERED_ENTRIES = 500_000
@@ -25,11 +25,8 @@ log = logging.getLogger(__name__)
 
 
 def read_ledger(transport: Transport, topic: str) -> Ledger:
-    reader = transport.reader(topic)
-    try:
+    with closing(transport.reader(topic)) as reader:
         return _catch_up(transport, reader, topic)[0]
-    finally:
-        reader.close()
 
 
 def _catch_up(transport: Transport, reader: Reader, topic: str) -> tuple[Ledger, int]:

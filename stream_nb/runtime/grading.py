@@ -9,7 +9,7 @@ from stream_nb.learner import Lesson
 from stream_nb.model.trust import Trust
 from stream_nb.runtime.follower import Follower
 from stream_nb.scorer import Published
-from stream_nb.shard import Shard
+from stream_nb.snapshots.shard import Shard
 
 GRADED_PER_S, GRADED_AT_ONCE = 5_000, 20_000  # past these, some batches go ungraded, so that learning keeps up
 SETTLED_EVENTS = 200

@@ -9,7 +9,6 @@ from stream_nb import metrics
 from stream_nb.codec.encode import dead_letters
 from stream_nb.errors import Refusal
 from stream_nb.learner import Learner
-from stream_nb.ledger import Ledger
 from stream_nb.records import Messages, Records
 from stream_nb.runtime import topics
 from stream_nb.runtime.follower import Follower, read_ledger
@@ -17,7 +16,8 @@ from stream_nb.runtime.grading import Grader
 from stream_nb.runtime.progress import Progress
 from stream_nb.runtime.start import settle_start
 from stream_nb.settings import Settings
-from stream_nb.shard import Shard
+from stream_nb.snapshots.ledger import Ledger
+from stream_nb.snapshots.shard import Shard
 from stream_nb.transport import Member, Offsets, Transport
 
 SHORTEST_INTERVAL_S, LONGEST_INTERVAL_S = 0.4, 60.0

@@ -4,10 +4,10 @@ import time
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 
-from stream_nb import drift
-from stream_nb.hints import Hint, hints
+from stream_nb.model.hints import Hint, hints
 from stream_nb.runtime.follower import Follower, lost_pin
 from stream_nb.settings import Settings
+from stream_nb.status import drift
 from stream_nb.status.cached import Cached
 from stream_nb.status.events import newest_events
 from stream_nb.status.figures import LiveQuality

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Self
 
-from stream_nb.quality import MOST_POINTS, NO_LABEL, Point, Quality, Tally
+from stream_nb.snapshots.quality import MOST_POINTS, NO_LABEL, Point, Quality, Tally
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,12 @@ from river.naive_bayes import GaussianNB
 from stream_nb.codec import mapping as places
 from stream_nb.codec.authority import judge
 from stream_nb.events import LabelledEvent
-from stream_nb.fields import Fields
 from stream_nb.model.kinds import conform_one
 from stream_nb.model.settings import ModelSettings
 from stream_nb.model.values import Features, Symbol
 from stream_nb.settings import Skipped
-from stream_nb.shard import Limits, Shard
+from stream_nb.settings.fields import Fields
+from stream_nb.snapshots.shard import Limits, Shard
 from stream_nb.transport import Span, Transport, read_spans
 
 PROBES = 1000

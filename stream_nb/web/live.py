@@ -13,7 +13,7 @@ from stream_nb.errors import Interruption, Refusal
 from stream_nb.runtime import topics
 from stream_nb.runtime.follower import Follower
 from stream_nb.scorer import Published
-from stream_nb.sending import Sender
+from stream_nb.sending.sender import Sender
 from stream_nb.service import Service
 from stream_nb.status import Monitor, Status
 from stream_nb.status.cached import Cached

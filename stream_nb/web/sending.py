@@ -4,7 +4,7 @@ from pydantic import BaseModel
 from pydantic_core import from_json
 
 from stream_nb.records import Messages
-from stream_nb.sending import Kind
+from stream_nb.sending.sender import Kind
 from stream_nb.web.bodies import Body
 from stream_nb.web.live import Live
 

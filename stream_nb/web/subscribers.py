@@ -1,24 +1,22 @@
 """`GET /predictions`: one reader of the topic, for as long as anyone listens, and a bounded backlog for each."""
 
 import asyncio
-import time
 from collections import deque
 from collections.abc import AsyncIterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from threading import Lock, Thread
 
 from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from stream_nb.errors import Refusal
-from stream_nb.transport import Offsets
+from stream_nb.transport import Offsets, follow
 from stream_nb.web.live import Connection, Live
 from stream_nb.web.problems import Problem
 
 MAX_SUBSCRIBERS = 64
 MAX_BACKLOG_BYTES = 16 << 20
 KEEP_ALIVE_S = 10.0
-_LOOK_FOR_PARTITIONS_S = 5.0
 
 
 class Subscriber(StreamingResponse):
@@ -99,20 +97,15 @@ class Broadcast:
 
     def _read(self, connection: Connection, positions: Offsets, subscribers: list[Subscriber]) -> None:
         reason = "the connection to the broker was lost"
+
+        def going_on() -> bool:
+            return self._any_left(subscribers) and self._live.connection is connection
+
         try:
-            with closing(connection.transport.reader(self._topic)) as reader:
-                reader.seek(positions)
-                looked = time.monotonic()
-                while self._any_left(subscribers) and self._live.connection is connection:
-                    for records in reader.poll(0.5):
-                        positions[records.partition] = records.next_offset
-                        if frames := _as_frames(records.values.tolist()):
-                            for subscriber in list(subscribers):
-                                subscriber.offer(frames)
-                    if time.monotonic() - looked > _LOOK_FOR_PARTITIONS_S:
-                        spans, looked = connection.transport.spans(self._topic), time.monotonic()
-                        if len(spans) > len(positions):
-                            reader.seek(positions := {p: positions.get(p, span.start) for p, span in spans.items()})
+            for records in follow(connection.transport, self._topic, positions, going_on):
+                if frames := _as_frames(records.values.tolist()):
+                    for subscriber in list(subscribers):
+                        subscriber.offer(frames)
         except Refusal as error:
             reason = str(error)
         finally:

@@ -10,9 +10,9 @@ from stream_nb.codec.authority import Rejection, judge
 from stream_nb.codec.decode import Decoder
 from stream_nb.codec.mapping import Mapping
 from stream_nb.events import epoch_ms
-from stream_nb.fields import STANDARD
 from stream_nb.model.settings import ModelSettings
 from stream_nb.records import Blobs
+from stream_nb.settings.fields import STANDARD
 from tests.support.bad_records import BAD_RECORDS
 
 odd = st.sampled_from(

@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 from stream_nb.codec.authority import Rejection, judge
 from stream_nb.codec.decode import Decoder
 from stream_nb.codec.mapping import Mapping
-from stream_nb.demo import send
+from stream_nb.demo.events import send
 from stream_nb.errors import Refusal
-from stream_nb.fields import Fields
 from stream_nb.model.settings import ModelSettings
 from stream_nb.records import Blobs
 from stream_nb.service import Service
 from stream_nb.settings import Settings
+from stream_nb.settings.fields import Fields
 from stream_nb.validate import validate
 
 ROW = {

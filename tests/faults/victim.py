@@ -11,7 +11,7 @@ from kafka import KafkaProducer
 from stream_nb.cli import main
 from stream_nb.join.store import Store
 from stream_nb.kafka.writer import KafkaWriter
-from stream_nb.ledger import Ledger
+from stream_nb.snapshots.ledger import Ledger
 
 POINTS = {
     "learn": ["mid-snapshot", "before-pruning"],

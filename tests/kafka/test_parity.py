@@ -6,9 +6,9 @@ from contextlib import closing
 import pytest
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
-from stream_nb.feed import partitions_of
 from stream_nb.kafka import batches
 from stream_nb.records import Messages
+from stream_nb.sending.feeder import partitions_of
 from stream_nb.transport import Span, read_spans
 
 CODECS = [None, "gzip", "snappy", "lz4", "zstd"]

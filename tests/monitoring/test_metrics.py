@@ -13,7 +13,7 @@ import pytest
 
 from stream_nb import metrics
 from stream_nb.broker import free_port
-from stream_nb.demo import send
+from stream_nb.demo.events import send
 from stream_nb.errors import Interruption
 from stream_nb.memory import MemoryTransport, _Reader
 from stream_nb.runtime import loop, progress

@@ -8,12 +8,12 @@ from confluent_kafka.schema_registry.avro import AvroDeserializer
 from confluent_kafka.schema_registry.json_schema import JSONDeserializer
 
 from stream_nb.errors import Refusal
-from stream_nb.fields import Fields
 from stream_nb.memory import MemoryTransport
 from stream_nb.records import Messages
 from stream_nb.runtime.topics import create_topics
 from stream_nb.service import Service
 from stream_nb.settings import Settings
+from stream_nb.settings.fields import Fields
 from stream_nb.transport import NewTopic, read_spans
 from tests.registry.server import record, value_of
 from tests.support.peer import as_bytes

@@ -10,9 +10,8 @@ from threading import Event
 import numpy as np
 import pytest
 
-from stream_nb import history, status
+from stream_nb import rollback, status
 from stream_nb.errors import Refusal
-from stream_nb.ledger import MOST_CHECKPOINTS, Ledger, pin_record
 from stream_nb.memory import MemoryTransport
 from stream_nb.records import Messages, Records
 from stream_nb.runtime.follower import Follower
@@ -20,7 +19,8 @@ from stream_nb.runtime.topics import create_topics
 from stream_nb.scorer import Published
 from stream_nb.service import Service
 from stream_nb.settings import Settings
-from stream_nb.shard import WHOLE, Shard
+from stream_nb.snapshots.ledger import MOST_CHECKPOINTS, Ledger, pin_record
+from stream_nb.snapshots.shard import WHOLE, Shard
 from stream_nb.status.events import newest_events
 from tests.support.commands import cli
 from tests.support.peer import as_bytes, wait_until
@@ -62,7 +62,7 @@ def under(service, **settings):
 
 
 def pin(service, version):
-    history.pin(service.connect(), service.settings, version)
+    rollback.pin(service.connect(), service.settings, version)
 
 
 def status_of(service):
@@ -136,7 +136,7 @@ def test_a_pin_holds_a_new_scorer_and_the_grading_while_learning_goes_on(in_memo
     assert graded(in_memory, events("a", 0, 3)) == {("a", "a"): 3}
     found = answer(in_memory)
     assert (found.label, found.model_version, status_of(in_memory).pinned) == ("a", 100, 100)
-    assert [c.checkpoint for c in history.history(in_memory.connect(), in_memory.settings) if c.pinned] == [100]
+    assert [c.checkpoint for c in rollback.history(in_memory.connect(), in_memory.settings) if c.pinned] == [100]
     pin(in_memory, None)
     found = answer(in_memory)
     assert (found.label, found.model_version) == ("b", 10_103)

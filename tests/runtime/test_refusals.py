@@ -10,13 +10,13 @@ import pytest
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, ConfigSource
 
 from stream_nb.errors import Refusal
-from stream_nb.ledger import SnapshotId
 from stream_nb.model.settings import ModelSettings
 from stream_nb.model.storage import FORMAT_VERSION, seal
 from stream_nb.runtime.learning import Learning
 from stream_nb.service import Service
 from stream_nb.settings import Settings
-from stream_nb.shard import MAGIC
+from stream_nb.snapshots.ledger import SnapshotId
+from stream_nb.snapshots.shard import MAGIC
 from tests.support.commands import cli
 from tests.support.data import blobs
 from tests.support.peer import wait_until

@@ -4,7 +4,7 @@ from threading import Barrier, Event
 
 import pytest
 
-from stream_nb.demo import send
+from stream_nb.demo.events import send
 from stream_nb.errors import Refusal
 from stream_nb.memory import MemoryTransport
 from stream_nb.runtime.start import settle_start

@@ -10,10 +10,10 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from stream_nb import NaiveBayes
-from stream_nb.feed import Feeder
 from stream_nb.model.batch import Batch
 from stream_nb.records import Messages
 from stream_nb.runtime.topics import create_topics
+from stream_nb.sending.feeder import Feeder
 from stream_nb.service import Service
 from stream_nb.settings import Settings
 from stream_nb.web.plots import Plots

@@ -3,11 +3,11 @@ from contextlib import closing
 import confluent_kafka as ck
 import pytest
 
-from stream_nb.demo import send
+from stream_nb.demo.events import send
 from stream_nb.errors import Interruption, Refusal
 from stream_nb.kafka.writer import KafkaWriter
 from stream_nb.records import Messages
-from stream_nb.resend import Resent, Unsent, resend
+from stream_nb.sending.resend import Resent, Unsent, resend
 from stream_nb.service import Service
 from stream_nb.settings import Settings
 from stream_nb.transport import NewTopic, Span, read_spans

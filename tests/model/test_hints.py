@@ -5,9 +5,9 @@ import pytest
 from sklearn import datasets
 
 from stream_nb import status
-from stream_nb.demo import send
-from stream_nb.hints import Hint, hints, setting
+from stream_nb.demo.events import send
 from stream_nb.model.batch import Batch
+from stream_nb.model.hints import Hint, hints, setting
 from tests.support.commands import cli
 from tests.support.data import events_of
 

@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_nb.demo import send
+from stream_nb.demo.events import send
 from stream_nb.learner import Learner
-from stream_nb.ledger import Ledger
 from stream_nb.records import Messages
 from stream_nb.runtime.follower import read_ledger
 from stream_nb.settings import Settings
-from stream_nb.shard import Shard
+from stream_nb.snapshots.ledger import Ledger
+from stream_nb.snapshots.shard import Shard
 from stream_nb.transport import NewTopic
 from tests.support.data import blobs, records_of
 

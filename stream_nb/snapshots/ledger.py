@@ -14,7 +14,7 @@ from typing import NamedTuple
 from stream_nb.errors import Refusal
 from stream_nb.model.storage import Damaged, NewerFormat
 from stream_nb.records import Messages, Records
-from stream_nb.shard import WHOLE, Shard
+from stream_nb.snapshots.shard import WHOLE, Shard
 
 CHUNK_BYTES = 512 << 10
 MOST_CHECKPOINTS, MOST_CHECKPOINT_BYTES = 30, 128 << 20

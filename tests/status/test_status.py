@@ -4,7 +4,7 @@ import time
 import pytest
 
 from stream_nb import status
-from stream_nb.demo import send
+from stream_nb.demo.events import send
 from tests.support.commands import cli
 from tests.support.data import blobs
 from tests.support.peer import as_bytes

@@ -10,12 +10,12 @@ from stream_nb.codec.authority import Rejection, check, parse
 from stream_nb.codec.decode import Decoder
 from stream_nb.errors import Interruption
 from stream_nb.events import LateLabel
-from stream_nb.feed import Feeder
-from stream_nb.fields import Fields
 from stream_nb.model.settings import ModelSettings
 from stream_nb.records import Blobs, Messages
 from stream_nb.runtime.topics import labels_topic
+from stream_nb.sending.feeder import Feeder
 from stream_nb.settings import Settings
+from stream_nb.settings.fields import Fields
 from stream_nb.transport import Transport
 
 Kind = Literal["labelled", "unlabelled", "labels"]

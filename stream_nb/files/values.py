@@ -5,8 +5,6 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from unicodedata import normalize
 
-LARGEST = 1e100
-
 # 1.0 and 1,0 from spreadsheets, 1.000000e+00 from numpy.savetxt; but neither 007.0 nor 1,000 nor 1E5.
 _WHOLE = re.compile(r"-?(0|[1-9][0-9]*)(\.0+|,00?)|-?[0-9](\.[0-9]+)?[eE]\+[0-9]{1,2}")
 

@@ -24,10 +24,10 @@ from pydantic import (
 
 from stream_nb.errors import Refusal
 from stream_nb.events import EventLabel
-from stream_nb.fields import STANDARD, Fields
 from stream_nb.model.settings import ModelSettings, duration_ms
 from stream_nb.model.values import MAX_TIMESTAMP_MS, epoch_ms
-from stream_nb.security import SecuritySettings
+from stream_nb.settings.fields import STANDARD, Fields
+from stream_nb.settings.security import SecuritySettings
 
 PREFIX = "STREAM_NB_"
 TOPIC_KINDS = ("labelled", "unlabelled", "predictions", "dead-letters", "model", "labels", "join")

@@ -8,7 +8,7 @@ import msgspec
 from stream_nb.model.state import State
 from stream_nb.model.statistics import Statistics
 from stream_nb.model.storage import StoredDynamics, StoredStatistics, seal, unseal
-from stream_nb.quality import Quality
+from stream_nb.snapshots.quality import Quality
 
 MAGIC = b"SNBS"
 WHOLE = -1  # the partition of a checkpoint, which is all shards merged, with the model's version as its offset

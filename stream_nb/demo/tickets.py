@@ -4,17 +4,14 @@ import itertools
 import random
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from collections.abc import Iterator
 from contextlib import closing
 from threading import Event
 from typing import Any
 
-import msgspec
-
-from stream_nb.feed import Feeder
-from stream_nb.records import Messages
+from stream_nb.demo.events import messages
 from stream_nb.runtime.topics import create_topics
+from stream_nb.sending.feeder import Feeder
 from stream_nb.service import Service
 
 PER_BATCH, BATCH_EVERY_S = 40, 0.2
@@ -57,26 +54,10 @@ def stream(service: Service, stop: Event) -> None:
         for turn in itertools.count(1):
             due = time.monotonic() + BATCH_EVERY_S
             waiting.append(batch := list(itertools.islice(source, PER_BATCH)))
-            _send(unlabelled, [{"id": each["id"], "features": each["features"]} for each in batch])
+            unlabelled.send_all(messages([{"id": each["id"], "features": each["features"]} for each in batch]))
             if len(waiting) > LABEL_DELAY_BATCHES:
-                _send(labelled, waiting.popleft())
+                labelled.send_all(messages(waiting.popleft()))
             if turn % 100 == 0:  # so that there are dead letters to look at
-                _send(labelled, [{"id": f"unread-{turn}", "features": batch[0]["features"]}])
+                labelled.send_all(messages([{"id": f"unread-{turn}", "features": batch[0]["features"]}]))
             if stop.wait(max(due - time.monotonic(), 0)):
                 return
-
-
-def run_together(jobs: Sequence[Callable[[Event], None]], stop: Event) -> None:
-    """On threads, which can share topics in memory. The first to end stops the others."""
-    with ThreadPoolExecutor(len(jobs), "demo") as pool:
-        running = [pool.submit(job, stop) for job in jobs]
-        try:
-            wait(running, return_when=FIRST_COMPLETED)
-        finally:
-            stop.set()
-    for each in running:
-        each.result()
-
-
-def _send(feeder: Feeder, events: list[dict[str, Any]]) -> None:
-    feeder.send_all(Messages.of([(event["id"].encode(), msgspec.json.encode(event)) for event in events]))

@@ -1,18 +1,14 @@
 """The whole job on scikit-learn's handwritten digits: each round is scored first, and learned afterwards."""
 
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
 import numpy as np
 from sklearn.datasets import load_digits
 
+from stream_nb.demo.events import send
 from stream_nb.events import Prediction
-from stream_nb.feed import Feeder
-from stream_nb.records import Messages
-from stream_nb.runtime.topics import create_topics
 from stream_nb.service import Service
 
 DATA = "1,797 handwritten digits of 8 by 8 pixels (Alpaydin and Kaynak 1998, as scikit-learn ships them)"
@@ -52,10 +48,3 @@ def play(service: Service) -> Iterator[Round]:
             yield Round(first, [(predictions[event["id"]], event["label"]) for event in batch])
         send(service, settings.labelled_topic, batch)
         service.learn(drain=True)
-
-
-def send(service: Service, topic: str, events: list[dict[str, Any]]) -> None:
-    messages = Messages.of([(event["id"].encode(), msgspec.json.encode(event)) for event in events])
-    with closing(service.connect()) as transport:
-        create_topics(transport, service.settings)
-        Feeder(transport, topic).send_all(messages)

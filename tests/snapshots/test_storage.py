@@ -14,9 +14,9 @@ from stream_nb import NaiveBayes
 from stream_nb.model.storage import FORMAT_VERSION, Damaged, NewerFormat, seal
 from stream_nb.scorer import Published
 from stream_nb.settings import Settings
-from stream_nb.shard import MAGIC, Shard
+from stream_nb.snapshots.shard import MAGIC, Shard
 
-FIXTURES = sorted((Path(__file__).parent / "fixtures").iterdir())
+FIXTURES = sorted((Path(__file__).parents[1] / "fixtures").iterdir())
 SNAPSHOT = (FIXTURES[-1] / "snapshot.bin").read_bytes()
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from stream_nb.errors import Refusal
-from stream_nb.ledger import pin_record
 from stream_nb.records import Messages
 from stream_nb.runtime.follower import read_ledger
 from stream_nb.settings import Settings
+from stream_nb.snapshots.ledger import pin_record
 from stream_nb.transport import Transport
 
 

@@ -4,8 +4,8 @@ from itertools import islice
 
 from stream_nb import NaiveBayes
 from stream_nb.broker import free_port
-from stream_nb.demo import send
-from stream_nb.live_demo import ERA_EVENTS, tickets
+from stream_nb.demo.events import send
+from stream_nb.demo.tickets import ERA_EVENTS, tickets
 from stream_nb.memory import MemoryTransport
 from stream_nb.service import Service
 from stream_nb.settings import Settings

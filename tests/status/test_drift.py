@@ -3,9 +3,10 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from stream_nb import NaiveBayes, drift
+from stream_nb import NaiveBayes
 from stream_nb.codec.decode import Decoder
-from stream_nb.quality import Point
+from stream_nb.snapshots.quality import Point
+from stream_nb.status import drift
 from tests.support.data import records_of
 
 

@@ -17,7 +17,7 @@ from stream_nb.model.moments import COUNT, MEAN, SQUARES
 from stream_nb.model.readings import string_readings
 from stream_nb.model.settings import TEXT_KINDS, ModelSettings
 from stream_nb.model.statistics import Statistics
-from stream_nb.quality import Point
+from stream_nb.snapshots.quality import Point
 
 LEAST_RISE, LEAST_SHIFT = 0.02, 0.1  # of the error rate and of a class's share: less is no alarm, however certain
 CLASSES_WATCHED, TERMS_COMPARED, MOVES_SHOWN = 10, 50, 10
