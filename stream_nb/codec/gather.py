@@ -59,7 +59,7 @@ class Gatherer:
 
     def gather(self, blobs: Blobs) -> Gathered:
         if (size := int(blobs.lengths.sum()) + 6 * len(blobs)) > self._room:
-            self._reserve(2 * size)
+            self._reserve(size + min(size, MAX_RECORD_BYTES))
         if self._outline.is_full:
             self._outline = Outline(self._mapping, self._noted)
         rows, spans = np.empty(len(blobs), np.int64), np.empty((2, len(blobs), 3), np.int64)

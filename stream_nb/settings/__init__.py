@@ -1,11 +1,11 @@
 """The service's settings, and how flags, the environment and a file combine into them."""
 
+import dataclasses
 import json
 import os
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import fields
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -219,7 +219,7 @@ def _from_environment(environment: Mapping[str, str]) -> dict[str, Any]:
     """The model's settings are STREAM_NB_MODEL_PRIORS and so on, with a table written as JSON."""
     found: dict[str, Any] = {name: environment.get(PREFIX + name.upper()) for name in Settings.model_fields}
     found["model"], found["fields"] = {}, found["fields"] and _table("FIELDS", found["fields"])
-    for field in fields(ModelSettings):
+    for field in dataclasses.fields(ModelSettings):
         if text := environment.get(PREFIX + (variable := f"MODEL_{field.name.upper()}")):
             found["model"][field.name] = _table(variable, text) if text.startswith("{") else text
     return {name: value for name, value in found.items() if value}
@@ -237,7 +237,7 @@ def _explain(error: ValidationError) -> str:
     place = ".".join(map(str, first["loc"][: 2 if first["loc"][:1] in (("model",), ("fields",)) else 1]))
     if first["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
         tables: dict[str, Any] = {
-            "model": [field.name for field in fields(ModelSettings)],
+            "model": [field.name for field in dataclasses.fields(ModelSettings)],
             "fields": Fields.model_fields,
         }
         if table := next((name for name, known in tables.items() if place in known), None):
