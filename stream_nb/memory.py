@@ -30,20 +30,22 @@ class _Log:
         return next((first.next_offset - len(first) for first in self.partitions[partition]), 0)
 
     def trim(self, partition: int, kept: int) -> None:
-        """Of the batches before the newest `kept`, only those stay that a group or a key still needs."""
+        """Of the batches before the newest `kept`, only those stay that a group still needs."""
         batches = self.partitions[partition]
-        if self.config.get("cleanup.policy") == "compact":
-            last = {
-                key: (records.next_offset, length)
-                for records in batches
-                for key, length in zip(records.keys.tolist(), records.values.lengths.tolist(), strict=True)
-            }
-            needed = {end for end, length in last.values() if length != NULL}
-            older = [records for records in batches[:-kept] if records.next_offset in needed]
-        else:
-            read = min((offsets.get(partition, 0) for offsets in list(self.groups.values())), default=math.inf)
-            older = [records for records in batches[:-kept] if records.next_offset > read]
-        self.partitions[partition] = older + batches[-kept:]  # a new list, as readers may be in the old one
+        read = min((offsets.get(partition, 0) for offsets in list(self.groups.values())), default=math.inf)
+        # A new list, as readers may be in the old one.
+        self.partitions[partition] = [each for each in batches[:-kept] if each.next_offset > read] + batches[-kept:]
+
+    def compact(self, partition: int, kept: int) -> None:
+        """Only the batches stay that hold some key's last value, or tombstones if they are among the newest `kept`."""
+        batches = self.partitions[partition]
+        last = {
+            key: (i, length)
+            for i, records in enumerate(batches)
+            for key, length in zip(records.keys.tolist(), records.values.lengths.tolist(), strict=True)
+        }
+        needed = {i for i, length in last.values() if length != NULL or i >= len(batches) - kept}
+        self.partitions[partition] = [batches[i] for i in sorted(needed)]
 
 
 class MemoryTransport:
@@ -100,7 +102,10 @@ class MemoryTransport:
             now = np.full(len(messages), time.time_ns() // 1_000_000 if time_ms is None else time_ms)
             records = Records(topic, partition, np.arange(start, end), now, messages.keys, messages.values, end)
             log.partitions[partition].append(records)
-            if self._kept_batches and len(log.partitions[partition]) > 2 * self._kept_batches:
+            if self._kept_batches and log.config.get("cleanup.policy") == "compact":
+                if NULL in messages.values.lengths:
+                    log.compact(partition, self._kept_batches)
+            elif self._kept_batches and len(log.partitions[partition]) > 2 * self._kept_batches:
                 log.trim(partition, self._kept_batches)
             self._changed.notify_all()
 

@@ -1,5 +1,6 @@
 """Records in, columns out. Most go the quick way, and those that it declines go to the authority."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Self
@@ -28,7 +29,7 @@ _PARTS: dict[str, Any] = {
     "id": Annotated[str, Meta(max_length=MAX_ID_LENGTH)] | _WHOLE | None,
     "label": Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)] | _WHOLE | _WHOLE_FLOAT | bool,
     "weight": Annotated[float, Meta(ge=0, le=MAX_MAGNITUDE)] | None,
-    "timestamp": Annotated[float, Meta(ge=0, le=MAX_TIMESTAMP_MS)] | datetime | None,
+    "timestamp": Annotated[float, Meta(ge=0, le=MAX_TIMESTAMP_MS)] | str | None,
 }
 _COLUMN_READERS = {part: msgspec.msgpack.Decoder(list[kind]).decode for part, kind in _PARTS.items()}  # type: ignore[valid-type]
 
@@ -60,7 +61,7 @@ class Decoded:
         times = self.parts["timestamp"]
         if _all_none(times):
             return np.full(len(times), np.nan)
-        return np.array(list(map(epoch_ms, times)) if datetime in set(map(type, times)) else times, np.float64)
+        return np.array([epoch_ms(time) if type(time) is datetime else time for time in times], np.float64)
 
     def take(self, events: Ints) -> Self:
         parts = {name: list(map(column.__getitem__, events.tolist())) for name, column in self.parts.items()}
@@ -96,6 +97,8 @@ class Decoder:
         for part in self._parts:
             stream = noted.get(self._mapping.paths.get(part, "")) if len(rows) else None
             decoded.parts[part] = [None] * len(rows) if stream is None else _read_column(part, stream, unfit)
+        if (times := decoded.parts.get("timestamp")) and not _all_none(times) and str in map(type, times):
+            decoded.parts["timestamp"] = _read_times(times, unfit)
         if not unfit and ours is None:
             return decoded, rows
         ours, fit = np.ones(len(rows), bool) if ours is None else ours, np.ones(len(rows), bool)
@@ -135,6 +138,18 @@ def _read_column(part: str, stream: memoryview, unfit: list[int]) -> list[Any]:
         try:
             column[i] = msgspec.convert(value, _PARTS[part])
         except msgspec.ValidationError:
+            unfit.append(i)
+    return column
+
+
+def _read_times(column: list[Any], unfit: list[int]) -> list[Any]:
+    """Text becomes a datetime, and a number only if it is needed."""
+    with suppress(TypeError, ValueError):
+        return list(map(datetime.fromisoformat, map(str.upper, column)))
+    for i, value in enumerate(column):
+        try:
+            column[i] = epoch_ms(value)
+        except ValueError:
             unfit.append(i)
     return column
 

@@ -19,7 +19,7 @@ from stream_nb.snapshots.ledger import Ledger
 from stream_nb.snapshots.shard import WHOLE
 from stream_nb.transport import Offsets, Reader, Span, Transport, read_until
 
-_REMEMBERED_ENTRIES = 500_000
+_REMEMBERED_ENTRIES = 300_000
 
 log = logging.getLogger(__name__)
 
@@ -154,7 +154,8 @@ class Follower:
         if served and not served[-1][1].model.statistics.classes:
             served.pop()  # an empty model scored nothing: scorers waited for the next
         served.append((max(since_ms, served[-1][0] if served else 0), serving))
-        while len(served) > 2 and len(served) * serving.model.statistics.size > _REMEMBERED_ENTRIES:
+        entries = sum(memory.size for memory in serving.model.state.memories)
+        while len(served) > 2 and len(served) * entries > _REMEMBERED_ENTRIES:
             served.popleft()
 
     def _open_checkpoint(self, version: int) -> Published | None:

@@ -1,6 +1,7 @@
 import json
 import math
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,7 +10,6 @@ from stream_nb.codec import decode, outline, yyjson
 from stream_nb.codec.authority import Rejection, judge
 from stream_nb.codec.decode import Decoder
 from stream_nb.codec.mapping import Mapping
-from stream_nb.events import epoch_ms
 from stream_nb.model.settings import ModelSettings
 from stream_nb.records import Blobs
 from stream_nb.settings.fields import STANDARD
@@ -64,7 +64,7 @@ def test_the_quick_decoders_agree_with_the_contracts(values, labelled, warm):
     if labelled:
         assert list(decoded.labels()) == [event.label for event in events]
         assert decoded.weights().tolist() == [event.weight for event in events]
-        assert list(map(epoch_ms, decoded.parts["timestamp"])) == [event.timestamp for event in events]
+        np.testing.assert_array_equal(decoded.times_ms(), np.array([event.timestamp for event in events], float))
 
 
 @pytest.mark.parametrize(("value", "cause"), BAD_RECORDS, ids=lambda value: repr(value)[:40])
@@ -78,6 +78,15 @@ def test_a_bad_record_is_rejected_alone(value, cause):
 def test_a_record_cannot_spill_into_the_next():
     decoded = warmed(True).decode(Blobs.of([b'{"features":{"a":1},', b'"label":"c"}']))
     assert list(decoded.rejections) == [0, 1]
+
+
+def test_timestamps_of_every_spelling_can_share_a_batch():
+    times = ["1970-01-01T00:00:01.0000019Z", "1969-12-31", 5, None, "soon"]
+    values = [json.dumps({"features": {"a": 1}, "label": "c", "timestamp": time}).encode() for time in times]
+    values.append(values[1].replace(b'"a": 1', b'"a": 1, "a": 2'))  # left to the authority
+    decoded = decoder_for(True).decode(Blobs.of(values))
+    np.testing.assert_allclose(decoded.times_ms(), [1000.001, -86_400_000, 5, np.nan, -86_400_000], rtol=1e-12)
+    assert list(decoded.rejections) == [4]
 
 
 def test_labels_of_one_class_are_written_alike():
