@@ -81,9 +81,13 @@ class Scorer:
         return predictions, rejections
 
 
+def rows_at_a_time(model: NaiveBayes, explain: bool = False) -> int:
+    return max((_MOST_EXPLAINED if explain else _MOST_POSTERIORS) // max(len(model.classifier.labels), 1), 1)
+
+
 def pieces(published: Published, records: Records, explain: bool = False) -> Iterator[Records]:
     """Cut records so that scoring a piece takes little memory."""
-    step = max((_MOST_EXPLAINED if explain else _MOST_POSTERIORS) // len(published.model.classifier.labels), 1)
+    step = rows_at_a_time(published.model, explain)
     return (records.between(first, first + step) for first in range(0, max(len(records), 1), step))
 
 

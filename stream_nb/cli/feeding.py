@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
+
+import numpy as np
 
 from stream_nb.cli.output import print_json, progress_bar
 from stream_nb.cli.reading import BadRows, size_of
@@ -16,6 +17,8 @@ from stream_nb.runtime.topics import create_topics
 from stream_nb.sending.feeder import Feeder
 from stream_nb.service import Service
 from stream_nb.settings import Settings
+
+_SEND_BYTES = 4 << 20  # at a time, which is the most that a failure leaves in doubt
 
 
 def feed(
@@ -54,7 +57,9 @@ def _fitting(chunks: Iterable[Chunk], capacity: int, topic: str, bad: BadRows) -
     for chunk in chunks:
         fits = chunk.events.sizes() <= capacity
         bad([*chunk.bad, *(BadRow(line, f"too large for {topic}") for line in chunk.lines[~fits].tolist())])
-        yield replace(chunk, events=chunk.events[fits], lines=chunk.lines[fits])
+        events, lines = chunk.events[fits], chunk.lines[fits]
+        for rows in np.array_split(np.arange(len(events)), int(events.sizes().sum()) // _SEND_BYTES + 1):
+            yield Chunk(events[rows], lines[rows], [], chunk.bytes_read)
 
 
 class _Upload:

@@ -13,6 +13,7 @@ from stream_nb.offline import events
 from stream_nb.offline.layouts import as_declared, as_learned
 from stream_nb.offline.model_file import load, version
 from stream_nb.offline.predict import predictions, predictions_as_csv
+from stream_nb.scorer import rows_at_a_time
 from stream_nb.settings import Settings
 
 
@@ -22,7 +23,9 @@ def fit(settings: Settings, file: str, output: Path, as_json: bool = False, **la
     if not output.parent.is_dir():  # better said before the work than after
         raise Refusal(f"cannot write {output}: there is no folder {output.parent}")
     bad = BadRows()
-    with closing(read_with_progress(file, as_declared(Layout(**layout), settings.model), "Learning")) as chunks:
+    with closing(
+        read_with_progress(file, as_declared(Layout(**layout), settings.model), "Learning", 1 << 16)
+    ) as chunks:
         model = events.fit(events.labelled(chunks, settings, bad), settings.model)
     write(model, version(model), output, as_json)
     bad.require_none()
@@ -34,7 +37,8 @@ def predict(settings: Settings, file: str, model_file: Path, as_csv: bool = Fals
     model, bad = load(model_file, settings.model), BadRows()
     typed = as_learned(Layout(labelled=False, **layout), model)
     # On one terminal, a progress bar would be drawn over the predictions.
-    with closing(read_with_progress(file, typed, None if sys.stdout.isatty() else "Predicting")) as chunks:
+    doing = None if sys.stdout.isatty() else "Predicting"
+    with closing(read_with_progress(file, typed, doing, rows_at_a_time(model, settings.explain))) as chunks:
         parts = predictions_as_csv(model, chunks, bad) if as_csv else predictions(model, chunks, settings.explain, bad)
         for lines in parts:
             sys.stdout.buffer.write(lines)

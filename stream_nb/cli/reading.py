@@ -5,14 +5,11 @@ from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
 
 from stream_nb.cli.output import plain, progress_bar
 from stream_nb.errors import Refusal
 from stream_nb.files import BadRow, Chunk, Layout, read_events
-
-_ROWS_PER_STEP = 4096
 
 
 class BadRows:
@@ -38,17 +35,15 @@ def size_of(file: str) -> int | None:
     return Path(file).stat().st_size if Path(file).is_file() else None
 
 
-def read_with_progress(file: str, layout: Layout, doing: str | None) -> Generator[Chunk]:
-    """In small steps, since one of the reader's chunks can take seconds, and its posteriors much memory."""
+def read_with_progress(file: str, layout: Layout, doing: str | None, step: int = 1024) -> Generator[Chunk]:
+    """In steps of so many rows, since one of the reader's chunks can take seconds, and its posteriors much memory."""
     with progress_bar(doing) if doing else nullcontext(lambda done, total: None) as show:
         size, done = size_of(file), 0
         chunks = read_events(file, layout)
         for chunk in chunks if size is None else _ahead(chunks):
-            count = max(len(chunk.events), 1)
-            for first in range(0, count, _ROWS_PER_STEP):
-                show(done + (chunk.bytes_read - done) * first // count, size)
-                rows = slice(first, first + _ROWS_PER_STEP)
-                yield replace(chunk, events=chunk.events[rows], lines=chunk.lines[rows], bad=[] if first else chunk.bad)
+            for i, part in enumerate(chunk.steps(step)):
+                show(done + (chunk.bytes_read - done) * i * step // max(len(chunk.lines), 1), size)
+                yield part
             done = chunk.bytes_read
 
 

@@ -83,6 +83,10 @@ class Decoder:
         decoded, settled = self._read_quickly(blobs)
         if len(settled) < len(blobs):
             decoded = self._with_verdicts(decoded, blobs, np.delete(np.arange(len(blobs)), settled).tolist())
+        return self.conformed(decoded)
+
+    def conformed(self, decoded: Decoded) -> Decoded:
+        """With each value as the kind that its feature is declared to have, or else its event rejected."""
         decoded.features, errors = conform(decoded.features, self._kinds)
         if not errors:
             return decoded

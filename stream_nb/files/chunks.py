@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -21,20 +22,24 @@ class BadRow(NamedTuple):
 class Chunk:
     """Consecutive rows of a file. There may be no events, if every row was bad."""
 
-    events: Messages
+    content: Messages | pl.DataFrame  # the events as JSON, or as a table with a column for each of their parts
     lines: Ints
     bad: list[BadRow]
     bytes_read: int = 0
 
-    def split(self, size_bytes: int) -> Iterator[Self]:
-        """Even parts of about `size_bytes` at most. The first has the bad rows."""
-        parts = int(self.events.sizes().sum()) // size_bytes + 1
-        for part, rows in enumerate(np.array_split(np.arange(len(self.events)), parts)):
-            yield replace(self, events=self.events[rows], lines=self.lines[rows], bad=[] if part else self.bad)
+    @cached_property
+    def events(self) -> Messages:
+        return self.content if isinstance(self.content, Messages) else _as_json(self.content)
+
+    def steps(self, size: int) -> Iterator[Self]:
+        """Parts of `size` events at most. The first has the bad rows."""
+        for first in range(0, max(len(self.lines), 1), size):
+            rows = slice(first, first + size)
+            yield replace(self, content=self.content[rows], lines=self.lines[rows], bad=[] if first else self.bad)
 
 
-def messages_of(events: pl.DataFrame) -> Messages:
-    """A row is an event, with a column for each of its parts. Its id is also its key."""
+def _as_json(events: pl.DataFrame) -> Messages:
+    """An id is also the key."""
     events.write_ndjson(text := io.BytesIO())
     ids = events.get_column("id", default=pl.repeat(None, len(events), dtype=pl.String, eager=True))
     lengths = ids.str.len_bytes().cast(pl.Int64).fill_null(NULL).to_numpy(writable=True)

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+_SAMPLE_CELLS = 2000
 CODE = r"^[+-]?0[0-9]+$"
 AMBIGUOUS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # 1,234 is a number under either mark, but not the same one
 
@@ -29,6 +30,8 @@ def readable(cells: pl.Series) -> pl.Series:
 
 def decimal_mark(cells: pl.Series) -> str | None:
     """The mark that makes numbers of more cells, if one does."""
+    if len(cells) > 10 * _SAMPLE_CELLS and (mark := decimal_mark(cells.sample(_SAMPLE_CELLS, seed=0))):
+        return mark
     marked = cells.filter(cells.str.contains("[.,]"))
     points, commas = parse(marked, ".").count(), parse(marked, ",").count()
     return None if points == commas else "." if points > commas else ","

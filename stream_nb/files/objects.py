@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from stream_nb.files.chunks import BadRow, Chunk, messages_of, shown
+from stream_nb.files.chunks import BadRow, Chunk, shown
 from stream_nb.files.kinds import NO_NUMBER, NO_TEXT, warn_of_numbers_as_text
 from stream_nb.files.layout import Layout
 from stream_nb.files.numerals import CODE
@@ -74,7 +74,7 @@ class Objects:
         if not features or any(column.has_nulls() for column in event.values()):
             return None
         events = pl.DataFrame(event | {"features": pl.DataFrame(features).to_struct()})
-        return Chunk(messages_of(events), np.arange(first_line, first_line + len(frame)), [])
+        return Chunk(events, np.arange(first_line, first_line + len(frame)), [])
 
     def _feature_column(self, name: str, column: pl.Series) -> pl.Series:
         if not column.dtype.is_numeric() or name in self._layout.strings:

@@ -19,7 +19,6 @@ from stream_nb.files.parquet import read_parquet
 from stream_nb.files.source import GZIP_ERRORS, Source, gathered
 from stream_nb.files.workbook import read_workbook
 
-CHUNK_BYTES = 4 << 20
 _PARQUET = re.compile(rb"PAR1[\x00-\x08\x0e-\x1f]")  # PAR1 alone could begin a header
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -31,8 +30,8 @@ def read_events(path: str, layout: Layout) -> Iterator[Chunk]:
         with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:
             rows = 0
             for chunk in _read(Source(cast(io.BufferedIOBase, file)), path, layout, live=not file.seekable()):
-                rows += len(chunk.events) + len(chunk.bad)
-                yield from chunk.split(CHUNK_BYTES)
+                rows += len(chunk.lines) + len(chunk.bad)
+                yield chunk
             if not rows:
                 raise Refusal("the file is empty: it has no rows of data")
     except GZIP_ERRORS:

@@ -9,7 +9,7 @@ import polars as pl
 from stream_nb.arrays import Ints
 from stream_nb.errors import Refusal
 from stream_nb.files import numerals
-from stream_nb.files.chunks import BadRow, Chunk, messages_of, shown
+from stream_nb.files.chunks import BadRow, Chunk, shown
 from stream_nb.files.kinds import BOOLEANS, Kind, kind_of, warn_of_numbers_as_text
 from stream_nb.files.layout import Layout
 from stream_nb.files.values import class_name, epoch_ms
@@ -147,4 +147,4 @@ def _chunk(events: pl.DataFrame, cells: Cells) -> Chunk:
     reasons = dict(reversed(cells.bad))  # a row's first fault stands for all
     good = ~np.isin(cells.lines, list(reasons))
     events = events.filter(good) if reasons else events
-    return Chunk(messages_of(events), cells.lines[good], [BadRow(*row) for row in sorted(reasons.items())])
+    return Chunk(events, cells.lines[good], [BadRow(*row) for row in sorted(reasons.items())])

@@ -1,8 +1,10 @@
 """A file's rows as batches for the model, by way of the service's own decoder."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Self
+
+import polars as pl
 
 from stream_nb.arrays import Floats, Ints
 from stream_nb.codec.decode import Decoded, Decoder
@@ -11,6 +13,7 @@ from stream_nb.files import BadRow, Chunk
 from stream_nb.model.batch import Batch
 from stream_nb.model.naive_bayes import NaiveBayes
 from stream_nb.model.settings import ModelSettings
+from stream_nb.offline.tables import decoded_table
 from stream_nb.settings import Settings
 
 Reject = Callable[[list[BadRow]], None]
@@ -19,7 +22,7 @@ Reject = Callable[[list[BadRow]], None]
 @dataclass(frozen=True, slots=True)
 class Labelled:
     features: Batch
-    labels: list[str]
+    labels: Sequence[str]
     weights: Floats
     times_ms: Floats
 
@@ -35,7 +38,7 @@ def labelled(chunks: Iterable[Chunk], settings: Settings, bad: Reject) -> Iterat
     decoder = Decoder(True, settings.model)
     classes: set[str] = set()
     for events, _ in decoded(chunks, decoder, bad):
-        classes.update(labels := list(events.labels()))
+        classes.update((labels := events.labels()).distinct)
         if len(classes) > settings.max_classes:
             raise Refusal(f"there are over {settings.max_classes:,} classes: check --label, or raise max_classes")
         yield Labelled(events.features, labels, events.weights(), events.times_ms())
@@ -47,7 +50,8 @@ def decoded(chunks: Iterable[Chunk], decoder: Decoder, bad: Reject) -> Iterator[
     """Valid events, with the line of each."""
     for chunk in chunks:
         bad(chunk.bad)
-        events = decoder.decode(chunk.events.values)
+        table = decoded_table(chunk.content) if isinstance(chunk.content, pl.DataFrame) and len(chunk.lines) else None
+        events = decoder.conformed(table) if table else decoder.decode(chunk.events.values)
         bad([BadRow(int(chunk.lines[row]), events.rejections[row].reason) for row in sorted(events.rejections)])
         if len(events.rows):
             yield events, chunk.lines[events.rows]

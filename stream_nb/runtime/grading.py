@@ -8,12 +8,11 @@ from stream_nb.arrays import Floats, Ints
 from stream_nb.learner import Lesson
 from stream_nb.model.trust import Trust
 from stream_nb.runtime.follower import Follower
-from stream_nb.scorer import Published
+from stream_nb.scorer import Published, rows_at_a_time
 from stream_nb.snapshots.shard import Shard
 
 GRADED_PER_S, GRADED_AT_ONCE = 5_000, 20_000  # past these, some batches go ungraded, so that learning keeps up
 SETTLED_EVENTS = 200
-_MOST_POSTERIORS = 1 << 18
 
 
 class Grader:
@@ -34,7 +33,7 @@ class Grader:
             self._trust = Trust.mean(parts, live.model.statistics.features, live.model.classes)
             self._blended_with = live.version
         for model, rows in self._follower.serving_at(self._times_ms(lesson)[counted]):
-            step = _MOST_POSTERIORS // (len(model.model.classes) + 1) + 1
+            step = rows_at_a_time(model.model)
             for first in range(0, len(rows) if model.model.classes else 0, step):
                 self._grade(shard, lesson, counted[rows[first : first + step]], model, live)
 

@@ -175,3 +175,22 @@ def test_refusals(command, advice, file, monkeypatch):
     monkeypatch.chdir(file("mail.csv", MAIL).parent)
     file("few.toml", "max_classes = 3")
     assert advice in cli(*command.split()).failure
+
+
+@pytest.mark.parametrize("odd", ["", "e9,1,a,true,,1,-5000000000,p", f"e9,1,a,true,,1,5,{'p' * 300}"])
+def test_a_table_gives_what_its_events_give_as_json(odd, tmp_path, monkeypatch):
+    rows = [
+        f"e{i},{i / 7 if i % 4 else ''},{'abc'[i % 3] * (i % 3)},{i % 2 == 0},,{i % 5},{i},{'pq'[i % 2]}"
+        for i in range(99)
+    ]
+    (file := tmp_path / "rows.csv").write_text("\n".join(["id,x,c,ok,empty,w,at,label", *rows, odd]))
+
+    def results():
+        fitted = cli("fit", file, "--weight", "w", "--timestamp", "at", "-o", model := tmp_path / "model")
+        predicted = [json.loads(line) for line in cli("predict", file, "--model", model).out.splitlines()]
+        return fitted.err, cli("model", "--model", model, "--json").json, predicted
+
+    by_table = results()
+    monkeypatch.setattr("stream_nb.offline.events.decoded_table", lambda _: None)
+    assert by_table == results()
+    assert bool(by_table[0]) == bool(odd)

@@ -9,6 +9,7 @@ import pytest
 from stream_nb.errors import Interruption
 from stream_nb.files.spreadsheet import as_csv
 from stream_nb.kafka.writer import KafkaWriter
+from stream_nb.sending.feeder import Feeder
 from tests.support.commands import cli
 
 ROWS = "x,label\n" + "1,a\n" * 200
@@ -45,6 +46,15 @@ def test_a_broker_that_fails_midway_leaves_a_bounded_doubt(file, small_blocks, f
     assert 0 < later < doubt
     assert sent + later == sum(peer.ends(f"{name}.labelled").values())
     assert re.search(f"no answer; .* first {sent} events.* and {later} of the next {doubt},", result.failure)
+
+
+def test_what_can_be_in_doubt_is_bounded(file, flags, monkeypatch):
+    sizes, send = [], Feeder.send
+    monkeypatch.setattr("stream_nb.cli.feeding._SEND_BYTES", 1000)
+    monkeypatch.setattr(Feeder, "send", lambda self, events: sizes.append(events.sizes().sum()) or send(self, events))
+    file.write_text(ROWS)
+    assert cli("feed", file, "--json", *flags).json["sent"] == 200
+    assert max(sizes) < 1100 < sum(sizes)
 
 
 def test_feed_refuses_topics_of_another_shape(file, flags, tmp_path):

@@ -12,11 +12,11 @@ ROWS = "x,label\n" + "".join(f"{i},한\n" for i in range(3000))
 @pytest.mark.parametrize("save", [bytes, gzip.compress])
 def test_chunks_are_bounded_in_order_and_count_the_bytes_on_disk(read, monkeypatch, save):
     monkeypatch.setattr("stream_nb.files.source.BLOCK_SIZE", 4001)
-    monkeypatch.setattr("stream_nb.files.reader.CHUNK_BYTES", 5000)
     content = save(ROWS.encode())
     result = read(content)
     assert (result.column("x"), result.lines) == (list(range(3000)), list(range(2, 3002)))
-    assert max(chunk.events.sizes().sum() for chunk in result.chunks) < 5500
+    lines = ["", *ROWS.splitlines(keepends=True)]
+    assert max(sum(len(lines[line]) for line in chunk.lines) for chunk in result.chunks) < 2 * 4001
     assert result.chunks[-1].bytes_read == len(content)
 
 

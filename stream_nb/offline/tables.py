@@ -1,0 +1,34 @@
+"""A table's events without the detour through JSON, where it is plain that the decoder would take them all."""
+
+import numpy as np
+import polars as pl
+
+from stream_nb.codec.decode import Decoded
+from stream_nb.events import MAX_NAME_LENGTH, MAX_RECORD_BYTES
+from stream_nb.model.frames import to_batch
+from stream_nb.model.values import MAX_TIMESTAMP_MS
+
+_MOST_ESCAPED = 6  # bytes of JSON for one of text
+
+
+def decoded_table(events: pl.DataFrame) -> Decoded | None:
+    """None if some event may be past a limit. The reader has checked all else."""
+    features = events["features"].struct.unnest()
+    parts = {part: events.get_column(part, default=None) for part in ("id", "label", "weight", "timestamp")}
+    longest_name = max(len(name.encode()) for name in features.columns)
+    size = features.width * (longest_name + 8) + sum(map(_longest, features)) + 4 * MAX_NAME_LENGTH
+    times = parts["timestamp"]
+    if (
+        max(longest_name, _longest(parts["id"]), _longest(parts["label"])) > MAX_NAME_LENGTH
+        or size * _MOST_ESCAPED > MAX_RECORD_BYTES
+        or (times is not None and not times.is_between(0, MAX_TIMESTAMP_MS).all())
+    ):
+        return None
+    columns = {part: [None] * len(events) if column is None else column.to_list() for part, column in parts.items()}
+    return Decoded(np.arange(len(events)), to_batch(features), columns, {})
+
+
+def _longest(column: pl.Series | None) -> int:
+    if column is None or column.dtype != pl.String:
+        return 0
+    return int(column.str.len_bytes().fill_null(0).to_numpy().max(initial=0))
