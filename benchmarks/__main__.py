@@ -6,6 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 from benchmarks.bench import Bench
+from benchmarks.chart import chart
 
 SUITES = ("race", "shapes", "python", "growth", "files", "serving", "starting")
 LONG_SUITES = ("sizing", "dashboard", "feed", "latency", "recovery", "endurance", "drift")
@@ -28,7 +29,8 @@ def main():
     parser.add_argument("--rounds", type=int, default=3, help="each figure is the median (default: 3)")
     parser.add_argument("--only", default="", metavar="REGEX", help="only the cases whose names match")
     parser.add_argument("--data", metavar="FILE", help="a labelled stream that drifts, for the suite drift")
-    given = parser.parse_args()
+    parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="also draw the figures that have peers")
+    given, figures = parser.parse_args(), []
     with (
         tempfile.TemporaryDirectory() as folder,
         Bench(Path(folder), given.brokers, given.rounds, given.only, given.data) as bench,
@@ -37,6 +39,9 @@ def main():
             print(f"\n| {suite} | stream-nb | Peer | Its figure | Ratio | Goal |\n|---|--:|---|--:|--:|--:|")
             for figure in import_module(f"benchmarks.{suite}").run(bench):
                 print(row(figure), flush=True)
+                figures.append(figure)
+    if given.chart:
+        given.chart.write_text(chart([figure for figure in figures if figure.theirs]))
 
 
 if __name__ == "__main__":

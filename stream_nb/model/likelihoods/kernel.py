@@ -11,7 +11,7 @@ from stream_nb.model.likelihoods.view import Evidence, View
 from stream_nb.model.table import Table
 from stream_nb.model.text import Documents
 
-_REMEMBERED_VALUES = 1 << 21
+_REMEMBERED_VALUES = 1 << 20  # beside those at the edges of the bins
 
 
 class Kernel:
@@ -33,7 +33,7 @@ class Kernel:
         yield Evidence(owners, self._at(features, below) * (1 - share) + self._at(features, above) * share)
 
     def _at(self, features: Ints, keys: Ints) -> Floats:
-        if self._known.values.size > _REMEMBERED_VALUES:
+        if self._known.items()[1].size > _REMEMBERED_VALUES + 2 * self._view.histograms.weights.size:
             self._known = Table(len(self._view.classes))
         known, bins, first = self._known, self._view.histograms, self._known.size
         rows = known.rows(features, keys)
