@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import uuid
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import cycle, islice
@@ -17,6 +18,7 @@ from stream_nb.kafka.transport import KafkaTransport
 from stream_nb.records import Messages
 from stream_nb.sending.feeder import Feeder
 from stream_nb.settings import Settings
+from stream_nb.transport import read_spans
 from tests.support.commands import Processes
 from tests.support.peer import Peer
 
@@ -105,6 +107,12 @@ class Bench(Processes):
                 producer.flush()
         assert producer.flush(120) == 0
         return topic
+
+    def warm(self, topic):
+        """Read it through, so that no contestant waits for the disk where another did not."""
+        with closing(KafkaTransport(Settings(bootstrap_servers=self.brokers))) as transport:
+            for _ in read_spans(transport, topic, transport.spans(topic)):
+                pass
 
     def delete_topics(self):
         if topics := [t for t in self.peer.admin.list_topics(timeout=30).topics if t.startswith(self._prefix)]:

@@ -46,6 +46,7 @@ def race(bench, name, stream, count, goals):
     for _ in range(bench.rounds):
         flags = bench.flags(topic, **stream.model)
         for (who, role), found in rates.items():
+            bench.warm(topic)
             ours = who == "ours"
             found.append(
                 our_rate(bench, role, flags, count) if ours else peer_rate(bench, who, role, stream, topic, count)

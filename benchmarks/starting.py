@@ -22,21 +22,22 @@ def installed(bench, read_only):
     folder = bench.folder / bench.new_name()
     package = shutil.copytree(Path(stream_nb.__file__).parent, folder / "stream_nb", ignore=lambda *_: ["__pycache__"])
     environment = {"PYTHONPATH": str(folder), "PYTHONSAFEPATH": "1", "XDG_CACHE_HOME": str(folder / "cache")}
-    if read_only:
-        for each in package.rglob("__init__.py"):
-            each.with_name("__pycache__").touch()
-    else:
-        bench.timed(COMMAND[0], "-m", "compileall", "-q", package)  # as pip does
+    for each in package.rglob("__init__.py") if read_only else ():
+        each.with_name("__pycache__").touch()
+    # Bytecode, which pip would have written, goes elsewhere.
+    environment |= {"PYTHONPYCACHEPREFIX": str(bench.folder / "bytecode"), "PYTHONDONTWRITEBYTECODE": ""}
+    bench.timed(COMMAND[0], "-m", "compileall", "-q", package, env=environment)
     return environment
 
 
 def run(bench):
     yield Figure("--help", statistics.median(bench.timed(*COMMAND, "--help").seconds for _ in range(5)), "s", goal=0.3)
     file, model, topic = write(bench.folder, 150, "csv"), bench.folder / "model", bench.fill(Stream(), 150)
-    bench.timed(*COMMAND, "fit", file, "-o", model)
+    learner = installed(bench, False)  # its runs also leave the libraries' bytecode
+    bench.timed(*COMMAND, "fit", file, "-o", model, env=learner)
 
     def score(environment):
-        bench.timed(*COMMAND, "learn", "--drain", *(flags := bench.flags(topic)))
+        bench.timed(*COMMAND, "learn", "--drain", *(flags := bench.flags(topic)), env=learner)
         return bench.timed(*COMMAND, "score", "--drain", *flags, env=environment)
 
     ways = {

@@ -5,6 +5,7 @@ is exactly once. Quix Streams needs an older confluent-kafka than ours, so the P
 """
 
 import subprocess
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -30,6 +31,6 @@ def _java():
     """Needs Maven and a JDK."""
     libraries = TOOLS / "moa"
     fetch = ["dependency:copy-dependencies", f"-DoutputDirectory={libraries}"]
-    subprocess.run(["mvn", "-q", "-B", "-f", HERE / "pom.xml", *fetch], check=True)
+    subprocess.run(["mvn", "-q", "-B", "-f", HERE / "pom.xml", *fetch], check=True, stdout=sys.stderr)
     subprocess.run(["javac", "-nowarn", "-cp", f"{libraries}/*", "-d", libraries, HERE / "Moa.java"], check=True)
     return ["java", "-cp", f"{libraries}/*:{libraries}", "Moa"]

@@ -20,6 +20,10 @@ class Kernel:
     def __init__(self, view: View) -> None:
         self._view, bins = view, view.histograms
         self._totals, self._bandwidths = _bandwidths(bins.bounds, bins.centres, bins.weights, view.statistics.unit)
+        # Each bin's kernel, (classes, bins), which is no narrower than the bin.
+        variances = self._bandwidths.T.repeat(np.diff(bins.bounds), axis=1) ** 2 + bins.widths**2 / 4
+        self._sharpness = np.ascontiguousarray(0.5 / np.maximum(variances, 1e-300))
+        self._heights = np.ascontiguousarray(bins.weights.T * np.sqrt(self._sharpness / math.pi))
         self._known = Table(len(view.classes))
 
     def evidence(self, features: Ints, values: Floats, documents: Documents) -> Iterator[Evidence]:
@@ -39,7 +43,7 @@ class Kernel:
         rows = known.rows(features, keys)
         new = known.pairs[first : known.size]
         _log_densities(
-            bins.bounds, bins.centres, bins.widths, bins.weights, self._totals, self._bandwidths, self._view.alpha,
+            bins.bounds, bins.centres, self._sharpness, self._heights, self._totals, self._view.alpha,
             new[:, 0].copy(), key_floats(new[:, 1]), known.values[first : known.size],
         )  # fmt: skip
         return known.values[rows]
@@ -80,9 +84,15 @@ def _bandwidths(bounds: Ints, centres: Floats, weights: Floats, unit: float) -> 
     return totals, widths
 
 
+@inlined
+def _exponent(centres: Floats, sharpness: Floats, c: int, b: int, value: float) -> float:
+    distance = value - centres[np.uint64(b)]
+    return min(distance * distance * sharpness[c, np.uint64(b)], 1e300)  # type: ignore[no-any-return]
+
+
 @kernel
 def _log_densities(
-    bounds: Ints, centres: Floats, widths: Floats, weights: Floats, totals: Floats, bandwidths: Floats, alpha: float,
+    bounds: Ints, centres: Floats, sharpness: Floats, heights: Floats, totals: Floats, alpha: float,
     features: Ints, values: Floats, out: Floats,
 ) -> None:  # fmt: skip
     """Each class also gets `alpha` events' worth of the density over all classes, as categories do."""
@@ -91,13 +101,12 @@ def _log_densities(
         for c in range(out.shape[1]):
             nearest, mass = 1e300, 0.0  # the sum is kept relative to its largest exponential
             for b in range(bounds[f], bounds[f + 1]):
-                if weights[b, c] > 0:
-                    variance = bandwidths[f, c] ** 2 + widths[b] ** 2 / 4  # no narrower than its bin
-                    exponent = min((values[i] - centres[b]) ** 2 / (2 * variance), 1e300)
-                    if exponent < nearest:
-                        mass, nearest = mass * math.exp(exponent - nearest), exponent
-                    if exponent < nearest + 40:
-                        mass += weights[b, c] * math.exp(nearest - exponent) / math.sqrt(2 * math.pi * variance)
+                if heights[c, np.uint64(b)] > 0:
+                    nearest = min(nearest, _exponent(centres, sharpness, c, b, values[i]))
+            for b in range(bounds[f], bounds[f + 1]):
+                exponent = _exponent(centres, sharpness, c, b, values[i])
+                if exponent < nearest + 40 and heights[c, np.uint64(b)] > 0:
+                    mass += heights[c, np.uint64(b)] * math.exp(nearest - exponent)
             out[i, c] = np.log(mass) - nearest
             overall, everyone = np.logaddexp(overall, out[i, c]), everyone + totals[f, c]
         overall -= np.log(everyone)
