@@ -34,6 +34,7 @@ class KafkaReader:
             allow_auto_create_topics=False,
             auto_offset_reset="none",  # a gap in the log is for the caller to refuse, never to skip
             fetch_max_bytes=8 << 20,
+            max_partition_fetch_bytes=2 << 20,  # a poll costs a few milliseconds, whatever it brings
             metadata_max_age_ms=5000,  # how soon added partitions are noticed
             metrics_enabled=False,
             **config,

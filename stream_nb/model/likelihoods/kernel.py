@@ -87,7 +87,7 @@ def _bandwidths(bounds: Ints, centres: Floats, weights: Floats, unit: float) -> 
 @inlined
 def _exponent(centres: Floats, sharpness: Floats, c: int, b: int, value: float) -> float:
     distance = value - centres[np.uint64(b)]
-    return min(distance * distance * sharpness[c, np.uint64(b)], 1e300)  # type: ignore[no-any-return]
+    return min(distance * distance * sharpness[c, np.uint64(b)], 1e300)
 
 
 @kernel
