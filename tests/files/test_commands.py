@@ -64,7 +64,7 @@ def test_feed_refuses_topics_of_another_shape(file, flags, tmp_path):
 
 
 def test_predictions_as_csv_are_those_of_json(file, tmp_path, monkeypatch):
-    monkeypatch.setattr("stream_nb.cli.reading._ROWS_PER_STEP", 2)
+    monkeypatch.setattr("stream_nb.cli.fitting.rows_at_a_time", lambda *_: 2)
     file.write_text("id,x,label\n007,1,=1+1\n8,2,=1+1\nc,8,한\nd,9,한\n")
     assert cli("fit", file, "-o", tmp_path / "model").code == 0
     predict = "predict", file, "--model", tmp_path / "model"

@@ -328,9 +328,9 @@ def test_a_live_stream_is_not_fetched_ahead(transport, relay, peer, topic):
 
 
 def test_a_backlog_is_fetched_ahead(transport, relay, peer, topic):
-    peer.send(topic, [b"x" * 400_000] * 4)
+    peer.send(topic, [b"x" * 400_000] * 12)
     backlog = transport.reader(topic)
     backlog.seek({0: 0})
-    assert 0 < len(polled(backlog)) < 4
+    assert 0 < len(polled(backlog)) < 12
     assert backlog.behind()
     wait_until(lambda: relay.seen[FETCH] > 1, PATIENCE_S)
