@@ -4,6 +4,7 @@ It accepts only what is surely valid, and leaves every other record to validatio
 values go into MessagePack streams, from which msgspec makes Python objects.
 """
 
+import threading
 from typing import NamedTuple
 
 import msgspec
@@ -50,8 +51,8 @@ class Columns(NamedTuple):
     streamed: list[memoryview]  # a MessagePack array of each field's values, valid until the next read
 
 
-class ColumnReader:
-    """Reads the features, and the values of the dotted names in `streamed`. For one thread at a time."""
+class ColumnReader(threading.local):
+    """Reads the features, and the values of the dotted names in `streamed`. Each thread has buffers of its own."""
 
     def __init__(self, mapping: Mapping, streamed: list[str]) -> None:
         self._mapping, self._streamed = mapping, streamed

@@ -77,7 +77,7 @@ class Decoded:
 
 
 class Decoder:
-    """The result never depends on what was decoded before; only the speed does. For one thread at a time."""
+    """The result never depends on what was decoded before; only the speed does. Threads may share it."""
 
     def __init__(self, labelled: bool, settings: ModelSettings, places: Fields = STANDARD) -> None:
         self._settings, self._mapping = settings, Mapping(places, labelled)

@@ -1,7 +1,7 @@
 """The features of many events: what every statistic learns from and every likelihood scores."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, compress
 from types import NoneType
 from typing import Any, Self, cast
@@ -26,6 +26,7 @@ class Batch:
     symbols: NamedRows | None = None  # each value is a position in `documents`
     documents: Documents = _NO_DOCUMENTS
     categorical: frozenset[str] = frozenset()  # features that the source types as categorical: never read as numerals
+    _by_value: tuple[Ints, Ints, "Batch"] | None = field(default=None, init=False, repr=False)
 
     @classmethod
     def of(cls, rows: Sequence[Features]) -> Self:
@@ -107,6 +108,18 @@ class Batch:
     def without(self, names: Collection[str]) -> Self:
         symbols = None if self.symbols is None else self.symbols.without(names)
         return replace(self, numbers=self.numbers.without(names), symbols=symbols)
+
+    def value_by_value(self) -> tuple[Ints, Ints, "Batch"]:
+        """Each value's row and its position in `names`, and a batch that has one value in each row."""
+        if self._by_value is None:
+            rows, columns, _ = self.numbers.entries()
+            numbers, symbols = len(rows), None
+            if self.symbols is not None:
+                more = self.symbols.entries()
+                rows, columns = np.append(rows, more.rows), np.append(columns, more.columns + len(self.numbers.names))
+                symbols = self.symbols.spread_out(numbers, len(rows))
+            self._by_value = rows, columns, Batch(self.numbers.spread_out(0, len(rows)), symbols, self.documents)
+        return self._by_value
 
     def to_dicts(self) -> list[Features]:
         rows: list[Features] = [{} for _ in range(len(self))]

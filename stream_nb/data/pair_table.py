@@ -89,10 +89,13 @@ def _bucket(buckets: Buckets, pairs: Ints, first: int, second: int) -> int:
     """Where the pair is, or would go: multiplicative hashing and linear probing, in a table at most half full."""
     mixed = (np.uint64(first) * np.uint64(0x9E3779B97F4A7C15)) ^ np.uint64(second)
     mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
-    mask = len(buckets) - 1
-    at = np.int64(mixed >> np.uint64(33)) & mask
-    while buckets[at] != ABSENT and (pairs[buckets[at], 0] != first or pairs[buckets[at], 1] != second):
-        at = (at + 1) & mask
+    mask = np.uint64(len(buckets) - 1)
+    at = (mixed >> np.uint64(33)) & mask  # unsigned, or each index would be checked for counting from the end
+    while buckets[at] != ABSENT:
+        row = np.uint64(buckets[at])
+        if (pairs[row, 0] == first) & (pairs[row, 1] == second):
+            break
+        at = (at + np.uint64(1)) & mask
     return at  # type: ignore[return-value]
 
 

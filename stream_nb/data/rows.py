@@ -87,6 +87,13 @@ class NamedRows:
         entries = self.entries()
         return self.of(self.names, len(self), entries.where(~dropped[entries.columns]))
 
+    def spread_out(self, first: int, count: int) -> Self:
+        """`count` rows. From row `first` on, each has one of the values, until they run out."""
+        _, columns, values = self.entries()
+        lengths = np.zeros(count, np.int64)
+        lengths[first : first + len(values)] = 1
+        return self.sparse(self.names, lengths, columns, values)
+
     def among(self, names: Collection[str]) -> Mask:
         return np.array([name in names for name in self.names], bool)
 

@@ -129,7 +129,7 @@ class Documents:
         >>> words.spell(np.arange(len(words.keys)))
         ['vpn', '이', '안돼요', '안', '안돼', '돼요', '!', '東', '京', '東京', 'タワー', 'タワ', 'ワー']
         """
-        folded = list(map(str.casefold, map(normalised, self._strings)))
+        folded = self._folded
         if not self.has_lists:
             return _tokenise(folded, self.listed)
         pieces = [value if isinstance(value, list) else [text] for value, text in zip(self.values, folded, strict=True)]
@@ -160,7 +160,12 @@ class Documents:
     @cached_property
     def character_runs(self) -> Terms:
         """A list of tokens has none."""
-        return character_runs(list(map(str.casefold, map(normalised, self._strings))))
+        return character_runs(self._folded)
+
+    @cached_property
+    def _folded(self) -> list[str]:
+        strings = self._strings if all(map(str.isascii, self._strings)) else map(normalised, self._strings)
+        return list(map(str.casefold, strings))
 
 
 def _tokenise(pieces: Sequence[str], whole: Mask) -> Tokens:

@@ -8,6 +8,7 @@ import numpy as np
 
 from stream_nb.data.arrays import Floats, Ints, compiled
 from stream_nb.data.batch import Batch
+from stream_nb.data.names import Coded
 from stream_nb.model.classifier import Classifier, Scores, normalise
 from stream_nb.model.experts import EXPERTS, LONGEST
 from stream_nb.model.experts.memory import Memory
@@ -26,6 +27,7 @@ class AdaptiveClassifier(Classifier):
         experts: dict[str, Expert] = {LONGEST: Memory(state.statistics)}
         experts |= {name: state.experts.get(name) or empty() for name, (empty, _) in EXPERTS.items()}
         self.stacking = state.stacking
+        self._last_weights: dict[str, tuple[tuple[Piece, ...], Floats]] = {}
         self._experts = {name: expert.prepare(self.labels, self.likelihoods) for name, expert in experts.items()}
         priors = {name: each.log_priors for name, each in self._experts.items() if each.log_priors is not None}
         self._prior_names, self._log_priors = tuple(map(prior_name, priors)), np.array([*priors.values()])
@@ -37,9 +39,11 @@ class AdaptiveClassifier(Classifier):
 
     def log_likelihoods(self, batch: Batch) -> Floats:
         scores = np.zeros((len(batch), len(self.labels)))
-        for first, part in in_steps(self.likelihoods.readings.conformed(batch), 2 * PIECES_A_VALUE * len(self.labels)):
-            evidence, _ = self._evidence(part)
-            self._add_weighted(scores[first:], evidence)
+        for first, part in in_steps(self.likelihoods.readings.conformed(batch), PIECES_A_VALUE * len(self.labels)):
+            for name, expert in self._experts.items():
+                pieces, rows, columns, logs = expert.evidence(part)
+                if len(rows):
+                    _add_weighted(scores[first:], rows, columns, self._weights_of(name, pieces), logs, expert.clip)
         return scores
 
     def pieces(self, batch: Batch) -> Iterator[Pieces]:
@@ -52,7 +56,8 @@ class AdaptiveClassifier(Classifier):
             return super().predict(batch)
         evidence, _ = self._evidence(self.likelihoods.readings.conformed(batch))
         scores = np.zeros((len(batch), len(self.labels)))
-        self._add_weighted(scores, evidence)
+        weights = self.stacking.weights_of(evidence.names, evidence.first_weights)
+        _add_weighted(scores, evidence.rows, evidence.columns, weights, evidence.log_likelihoods, np.inf)
         posteriors = normalise(scores, self.priors)
         return Scores(self.labels, posteriors, self.decide(posteriors), evidence)
 
@@ -63,30 +68,39 @@ class AdaptiveClassifier(Classifier):
         for expert, own in zip(self._experts.values(), logs, strict=True):
             relative(own, expert.clip)
         pieces = np.concatenate(rows), np.concatenate(places), np.concatenate(logs)
-        weight_names, first_weights, rates, titles = _describe(tuple(self._experts), names)
-        return StackedEvidence(weight_names, first_weights, rates, *pieces, self._prior_names, self._log_priors), titles
+        described, titles = _describe(tuple(self._experts), names)
+        return StackedEvidence(*described, *pieces, self._prior_names, self._log_priors), titles
 
-    def _add_weighted(self, scores: Floats, evidence: StackedEvidence) -> None:
-        weights = self.stacking.weights_of(evidence.names, evidence.first_weights)
-        _add_weighted(scores, evidence.rows, evidence.columns, weights, evidence.log_likelihoods)
+    def _weights_of(self, expert: str, pieces: tuple[Piece, ...]) -> Floats:
+        last = self._last_weights.get(expert)
+        if last is None or last[0] is not pieces:
+            (names, first_weights, _, _), _ = _describe((expert,), (pieces,))
+            last = self._last_weights[expert] = pieces, self.stacking.weights_of(names, first_weights)
+        return last[1]
 
 
-@lru_cache(4)  # successive batches usually have the same features
+@lru_cache(32)  # successive batches usually have the same features
 def _describe(
     experts: tuple[str, ...], names: tuple[tuple[Piece, ...], ...]
-) -> tuple[tuple[WeightName, ...], Floats, Floats, tuple[str, ...]]:
-    """For all experts' pieces: the names of their weights, their first weights, their rates and their titles."""
+) -> tuple[tuple[tuple[WeightName, ...], Floats, Floats, Ints], tuple[str, ...]]:
+    """For all experts' pieces: the first four fields of `StackedEvidence`, and their titles."""
     pieces = [(expert, piece) for expert, own in zip(experts, names, strict=True) for piece in own]
-    return (
-        tuple((f"{expert}: {p.aspect}" if p.aspect else expert, *p.features) for expert, p in pieces),
-        np.array([p.first_weight for _, p in pieces]),
-        np.array([p.rate for _, p in pieces]),
-        tuple(p.title or " & ".join(p.features) or f"({expert})" for expert, p in pieces),
-    )
+    weight_names = tuple((f"{expert}: {p.aspect}" if p.aspect else expert, *p.features) for expert, p in pieces)
+    first_weights, rates = np.array([p.first_weight for _, p in pieces]), np.array([p.rate for _, p in pieces])
+    kinds = Coded.of(name[0] for name in weight_names).codes
+    titles = tuple(p.title or " & ".join(p.features) or f"({expert})" for expert, p in pieces)
+    return (weight_names, first_weights, rates, kinds), titles
 
 
 @compiled
-def _add_weighted(scores: Floats, rows: Ints, columns: Ints, weights: Floats, logs: Floats) -> None:
+def _add_weighted(scores: Floats, rows: Ints, columns: Ints, weights: Floats, logs: Floats, clip: float) -> None:
+    """Add the pieces as `relative` would leave them, up to a constant of the row."""
     for i in range(len(rows)):
-        for c in range(logs.shape[1]):
-            scores[rows[i], c] += weights[columns[i]] * logs[i, c]
+        row, weight, best = np.uint64(rows[i]), weights[np.uint64(columns[i])], 0.0
+        if clip < np.inf:
+            best = logs[i, 0]
+            for c in range(logs.shape[1]):
+                best = logs[i, c] if logs[i, c] > best else best
+        for c in range(logs.shape[1] if best > -np.inf else 0):
+            below = logs[i, c] - best
+            scores[row, c] += weight * (below if below > -clip else -clip)

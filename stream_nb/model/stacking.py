@@ -1,4 +1,8 @@
-"""The adaptive model's weight for each piece of evidence, learned online by AdaGrad on the log loss."""
+"""The adaptive model's weight for each piece of evidence, learned online by AdaGrad on the log loss.
+
+An event's pieces of one kind, such as every feature's bins, also take a step together. Their gradients' noise cancels
+in that step, so a model with hundreds of weak features learns how far to trust them as soon as one with few.
+"""
 
 import math
 from collections.abc import Collection, Sequence
@@ -14,7 +18,8 @@ RATE, SQUARES_DECAY, CLIP = 0.03, 0.9995, 5.0
 BIAS_RATE = 0.01  # lower than RATE: with late labels, a bias that follows the latest run of one class does harm
 START, PRIOR_START = 0.03, 0.075  # the first weights of a piece and of priors
 VALUE, SQUARES = 0, 1  # columns: a parameter, and the decayed sum of its squared gradients
-_FIRST_SQUARES = 0.01  # or the first gradient, however small, would make a full step
+_JOINT_RATE, _FEW_PIECES = 0.01, 4  # the more pieces of a kind past these few, the smaller their own steps
+_FIRST_SQUARES = 0.3  # or the first gradient, however small, would make a full step
 
 WeightName = tuple[str, ...]  # an expert's name, and then the features that its piece is about
 
@@ -29,6 +34,7 @@ class StackedEvidence(NamedTuple):
     names: tuple[WeightName, ...]
     first_weights: Floats  # for the names that have no weight yet
     rates: Floats  # for each name
+    kinds: Ints  # for each name: a number that it shares with the names of the same expert and aspect
     rows: Ints
     columns: Ints  # each piece's position in `names`
     log_likelihoods: Floats  # (pieces, classes)
@@ -70,7 +76,7 @@ class Stacking:
         order = np.argsort(evidence.rows, kind="stable")
         _descend(
             evidence.rows[order].searchsorted(np.arange(len(truths) + 1)), order, evidence.columns, names,
-            evidence.rates, evidence.log_likelihoods, prior_names, evidence.log_priors,
+            evidence.rates, evidence.kinds, evidence.log_likelihoods, prior_names, evidence.log_priors,
             classes, truths, weights, self.weights, self.biases,
         )  # fmt: skip
 
@@ -119,11 +125,12 @@ def _step(parameters: Floats, row: int, gradient: float, rate: float) -> None:
 
 @compiled
 def _descend(
-    bounds: Ints, order: Ints, columns: Ints, names: Ints, rates: Floats, logs: Floats, prior_names: Ints,
+    bounds: Ints, order: Ints, columns: Ints, names: Ints, rates: Floats, kinds: Ints, logs: Floats, prior_names: Ints,
     log_priors: Floats, classes: Ints, truths: Ints, row_weights: Floats, weights: Floats, biases: Floats,
 ) -> None:  # fmt: skip
     """Row i has the pieces `order[bounds[i] : bounds[i + 1]]`. `names` and `classes` give the parameters' rows."""
-    errors = np.empty(len(classes))
+    errors, counts = np.empty(len(classes)), np.empty(len(kinds))
+    gradients, squares = np.empty(len(kinds)), np.empty(len(kinds))
     for i in range(len(truths)):
         if truths[i] < 0 or row_weights[i] == 0:
             continue
@@ -131,7 +138,11 @@ def _descend(
             errors[c] = biases[classes[c], VALUE]
             for k in range(len(prior_names)):
                 errors[c] += weights[prior_names[k], VALUE] * log_priors[k, c]
-        for k in order[bounds[i] : bounds[i + 1]]:
+        pieces = order[bounds[i] : bounds[i + 1]]
+        for k in pieces:
+            counts[kinds[columns[k]]] = gradients[kinds[columns[k]]] = squares[kinds[columns[k]]] = 0.0
+        for k in pieces:
+            counts[kinds[columns[k]]] += 1
             for c in range(len(classes)):
                 errors[c] += weights[names[columns[k]], VALUE] * logs[k, c]
         best, total = errors.max(), 0.0
@@ -143,8 +154,14 @@ def _descend(
             _step(biases, classes[c], errors[c], BIAS_RATE)
         for k in range(len(prior_names)):
             _step(weights, prior_names[k], _dot(errors, log_priors, k), RATE)
-        for k in order[bounds[i] : bounds[i + 1]]:
-            _step(weights, names[columns[k]], _dot(errors, logs, k), rates[columns[k]])
+        for k in pieces:
+            name, kind, gradient = names[columns[k]], kinds[columns[k]], _dot(errors, logs, k)
+            _step(weights, name, gradient, rates[columns[k]] * math.sqrt(min(_FEW_PIECES / counts[kind], 1.0)))
+            gradients[kind] += gradient
+            squares[kind] += weights[name, SQUARES]
+        for k in pieces:
+            kind = kinds[columns[k]]
+            weights[names[columns[k]], VALUE] -= _JOINT_RATE * gradients[kind] / math.sqrt(squares[kind] + 1e-8)
 
 
 @inlined

@@ -2,14 +2,17 @@
 
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from contextlib import closing
 from threading import Event
+from typing import Any
 
+from stream_nb.data.records import Records
 from stream_nb.errors import Interruption, Replaced
 from stream_nb.service import metrics
 from stream_nb.service.clock import Clock
+from stream_nb.service.lookahead import AHEAD, Lookahead
 from stream_nb.service.progress import Progress
 from stream_nb.service.role import Role, RoleContext
 from stream_nb.service.topics import create_topics, nonempty_ends
@@ -56,11 +59,11 @@ def run(
         has_connected = True
         create_topics(transport, settings)
         context = RoleContext(transport, settings, progress, clock, stop)
-        with closing(make_role(context)) as role:
+        with closing(make_role(context)) as role, closing(Lookahead()) as lookahead:
             progress.begin(role.group)
             if drain and ends is None:
                 ends = nonempty_ends(transport, role.topic)
-            _Session(role, context).work(ends)
+            _Session(role, context, lookahead).work(ends)
             progress.report()
             role.finish()
 
@@ -97,9 +100,9 @@ def run_together(jobs: Sequence[Callable[[Event], None]], stop: Event) -> None:
 class _Session:
     """The work of one connection."""
 
-    def __init__(self, role: Role, context: RoleContext) -> None:
+    def __init__(self, role: Role, context: RoleContext, lookahead: Lookahead) -> None:
         self._transport, settings, self._progress, self._clock, self._stop = context
-        self._role = role
+        self._role, self._lookahead = role, lookahead
         self._positions: Offsets = {}
         self._checked = self._clock.monotonic_s()
         self._has_instance_id = settings.instance_id is not None
@@ -129,6 +132,7 @@ class _Session:
 
     def _join(self, member: Member) -> None:
         self._role.save(member)  # while the partitions are still ours
+        self._lookahead.clear()  # their next owner reads these records again
         self._progress.joining()
         partitions = member.join(self._stop)
         self._progress.awaiting_offsets()
@@ -140,10 +144,20 @@ class _Session:
     def _poll(self, member: Member) -> None:
         for fetched in member.poll(self._save_if_due(member, member.behind())):
             for records in self._role.pieces(fetched):
-                self._role.process(records)
-                if self._role.saves_within_poll:
-                    self._save_if_due(member, behind=True)
-            self._positions[fetched.partition] = fetched.next_offset
+                if self._lookahead or member.behind():
+                    self._lookahead.add(records, self._role.preparation(records))
+                    self._process(member, self._lookahead.take(AHEAD))
+                else:  # a trickle of records is quicker without a second thread
+                    self._process(member, [(records, self._role.preparation(records)())])
+        if not member.behind():
+            self._process(member, self._lookahead.take(0))
+
+    def _process(self, member: Member, pieces: Iterable[tuple[Records, Any]]) -> None:
+        for records, prepared in pieces:
+            self._role.process(records, prepared)
+            self._positions[records.partition] = records.next_offset
+            if self._role.saves_within_poll:
+                self._save_if_due(member, behind=True)
 
     def _save_if_due(self, member: Member, behind: bool) -> float:
         """Returns how long a poll may wait."""

@@ -1,9 +1,9 @@
 """A role is the work that the loop drives: that of a learner, a scorer, or a joiner's copier or pairer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from threading import Event
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from stream_nb.data.records import Records
 from stream_nb.service import topics
@@ -45,8 +45,13 @@ class Role(ABC):
         """Cut the records so that processing one piece takes little time and memory."""
         return [records]
 
+    def preparation(self, records: Records) -> Callable[[], Any]:
+        """The part of a piece's work that changes nothing. It may run on any thread, ahead of earlier pieces' work."""
+        return lambda: None
+
     @abstractmethod
-    def process(self, records: Records) -> None: ...
+    def process(self, records: Records, prepared: Any) -> None:
+        """The rest of the work, given what the preparation returned. Pieces come in order."""
 
     @abstractmethod
     def save_in_s(self, behind: bool) -> float | None:

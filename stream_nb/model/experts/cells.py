@@ -18,14 +18,14 @@ from typing import Any, NamedTuple, Self
 import msgspec
 import numpy as np
 
-from stream_nb.data.arrays import Floats, Ints, compiled, inlined
+from stream_nb.data.arrays import Floats, Ints, Mask, compiled, inlined
 from stream_nb.data.batch import Batch, LabelledBatch
-from stream_nb.data.pair_table import ABSENT, Buckets, find
+from stream_nb.data.pair_table import ABSENT, Buckets, find, insert
 from stream_nb.data.values import Label
-from stream_nb.model.experts.class_counts import ClassCounts, name_keys
-from stream_nb.model.experts.protocol import ExpertEvidence, Piece, Prepared, first_names
+from stream_nb.model.experts.class_counts import ClassCounts
+from stream_nb.model.experts.protocol import ExpertEvidence, Piece, Prepared, first_names, name_keys
 from stream_nb.model.kinds.readings import Readings
-from stream_nb.model.likelihoods.combined import Likelihoods, in_steps
+from stream_nb.model.likelihoods.combined import Likelihoods
 from stream_nb.model.settings import NUMERIC_KINDS
 
 MAX_PAIRED = 16  # features, which make 120 pairs
@@ -36,17 +36,29 @@ _COUNTED_KINDS = {*NUMERIC_KINDS, "categorical"} - {"counts"}
 _EVENT_CELL = 0  # every event is counted in this cell, which gives the priors
 _NONE = -1
 _NEAR_ZERO = 1 << 20  # above every other bin
-_EVENT, _PIECE, _FIRST, _SECOND, _PARENT, _OTHER_PARENT = range(6)  # the rows of an array of cells
+_PIECE, _VALUE, _PARENT, _OTHER_PARENT = range(4)  # the columns of a list of one event's cells
+_FIRST_PIECE, _PAIRED, _SCALE = range(3)  # the columns of `_Values.roles`
 
 
-class _Layout(NamedTuple):
-    """For a batch's names: those of numbers, and then those of strings."""
+class Selection(NamedTuple):
+    """What to count of a batch."""
 
-    pieces: tuple[Piece, ...]
+    batch: Batch
+    used: tuple[bool, ...]  # for each of its names
+    spreads: Floats  # of each of its numbers
+
+
+class _Values(NamedTuple):
+    """A selection in arrays. The values are `numbers` numbers and then strings, each in row order."""
+
+    events: int
+    numbers: int
+    rows: Ints
+    columns: Ints
+    bits: Ints  # a number's own, or a string's hash
+    roles: Ints  # for each name: its first piece, its position among the paired names, and its spread's exponent
+    pairs: Ints  # (pairs, 3): the piece, and two positions among the paired names
     keys: Ints  # each piece's first integer in the table
-    first_pieces: Ints  # of each name, or _NONE if it is not used
-    paired: Ints  # each name's position among the paired names, or _NONE
-    pair_pieces: Ints  # (paired, paired)
 
 
 class CellCounts(ClassCounts):
@@ -57,15 +69,20 @@ class CellCounts(ClassCounts):
     def learn(self, events: LabelledBatch, readings: Readings) -> None:
         batch = readings.both_ways(events.features)
         kinds = [*map(readings.settings.numeric_kind, batch.numbers.names)]  # a number's reading may yet change
-        self.count(events, batch, *_selection(batch, kinds, readings))
+        self.count(events, _selection(batch, kinds, readings))
 
-    def count(self, events: LabelledBatch, batch: Batch, used: tuple[bool, ...], spreads: Floats) -> None:
-        """Learn the events with `batch` as their features. `used` is for its names, and `spreads` for its numbers."""
-        self.paired = first_names(self.paired, tuple(compress(batch.names, used)), self._most_paired)
-        layout = _layout(batch.names, len(batch.numbers.names), used, self.paired)
-        for first, part in in_steps(batch, 256):
-            cells, some = _cells_of(part, layout, spreads), events[first : first + len(part)]
-            self.add(cells[_FIRST], cells[_SECOND], cells[_EVENT], some.labels, some.weights)
+    def count(self, events: LabelledBatch, selection: Selection) -> None:
+        """Learn the events, with the selection as their features."""
+        names = tuple(compress(selection.batch.names, selection.used))
+        self.paired = first_names(self.paired, names, self._most_paired)
+        (pieces, values), table, done = _values_of(selection, self.paired), self.table, 0
+        classes, weights = self.add_classes(events.labels), events.weights / self.unit
+        while done < len(events):
+            table.reserve(len(pieces) + 1)
+            done, table.size = _count(
+                table.buckets, table.pairs, table.values, table.size, classes, weights, done, *values
+            )
+            self.keep_to_limits()
 
     def absorb(self, other: Self, factor: float, renames: Mapping[Label, Label | None]) -> None:
         super().absorb(other, factor, renames)
@@ -79,135 +96,192 @@ class CellCounts(ClassCounts):
         super().restore(counts)
 
     def prepare(self, labels: list[Label], textbook: Likelihoods) -> Prepared:
-        return Prepared(partial(self._evidence, self.classes.find(labels), textbook), clip=np.inf)
-
-    def _evidence(self, classes: Ints, textbook: Likelihoods, batch: Batch) -> ExpertEvidence:
-        kinds = textbook.readings.of_numbers(batch.numbers.names)
-        return self.evidence(classes, batch, *_selection(batch, kinds, textbook.readings))
-
-    def evidence(self, classes: Ints, batch: Batch, used: tuple[bool, ...], spreads: Floats) -> ExpertEvidence:
-        layout, table = _layout(batch.names, len(batch.numbers.names), used, self.paired), self.table
-        cells = _cells_of(batch, layout, spreads)
-        rows, columns, ratios = _ratios(table.buckets, table.pairs, table.values, self.unit, classes, cells)
-        return ExpertEvidence(layout.pieces, rows, columns, np.log(ratios, out=ratios))
+        return Prepared(partial(_of_features, CellEvidence(self, labels), textbook.readings), clip=np.inf)
 
 
-def _selection(batch: Batch, number_kinds: list[str], readings: Readings) -> tuple[tuple[bool, ...], Floats]:
-    """Which of the batch's names are used, and its numbers' spreads."""
+class CellEvidence:
+    """Works out a cell's evidence when it is first met, and keeps it. Threads that race write the same numbers."""
+
+    def __init__(self, counts: CellCounts, labels: list[Label]) -> None:
+        self._counts, self.classes = counts, counts.classes.find(labels)
+        self._ratios, self._logs = np.empty((2, counts.table.size, len(labels)))
+        self._known = np.zeros(counts.table.size, bool)
+
+    def __call__(self, selection: Selection) -> ExpertEvidence:
+        (pieces, values), table = _values_of(selection, self._counts.paired), self._counts.table
+        rows, columns, logs = _look_up(
+            table.buckets, table.pairs, table.values, self._counts.unit, self.classes,
+            self._known, self._ratios, self._logs, *values,
+        )  # fmt: skip
+        return ExpertEvidence(pieces, rows, columns, logs)
+
+
+def _of_features(evidence: CellEvidence, readings: Readings, batch: Batch) -> ExpertEvidence:
+    return evidence(_selection(batch, readings.of_numbers(batch.numbers.names), readings))
+
+
+def _selection(batch: Batch, number_kinds: list[str], readings: Readings) -> Selection:
     kinds = number_kinds + ([] if batch.symbols is None else readings.of_strings(batch.symbols.names))
-    return tuple(kind in _COUNTED_KINDS for kind in kinds), readings.spreads(batch.numbers.names)
+    return Selection(batch, tuple(map(_COUNTED_KINDS.__contains__, kinds)), readings.spreads(batch.numbers.names))
+
+
+def _values_of(selection: Selection, paired: tuple[str, ...]) -> tuple[tuple[Piece, ...], _Values]:
+    batch, used, spreads = selection
+    pieces, roles, pairs, keys = _layout(batch.names, len(spreads), used, paired)
+    rows, columns, numbers = batch.numbers.entries()
+    bits = numbers.view(np.int64)
+    if batch.symbols is not None and any(used[len(spreads) :]):
+        more = batch.symbols.entries()
+        if batch.documents.has_lists:
+            more = more.where(~batch.documents.listed[more.values.astype(np.int64)])
+        rows, columns = np.concatenate([rows, more.rows]), np.concatenate([columns, more.columns + len(spreads)])
+        bits = np.concatenate([bits, batch.documents.categories.keys[more.values.astype(np.int64)]])
+    return pieces, _Values(len(batch), len(numbers), rows, columns, bits, _with_scales(roles, spreads), pairs, keys)
 
 
 @lru_cache(16)
-def _layout(names: tuple[str, ...], numbers: int, used: tuple[bool, ...], paired: tuple[str, ...]) -> _Layout:
+def _layout(
+    names: tuple[str, ...], numbers: int, used: tuple[bool, ...], paired: tuple[str, ...]
+) -> tuple[tuple[Piece, ...], Ints, Ints, Ints]:
+    """The pieces, and the last three fields of `_Values`."""
     pieces: list[Piece] = []
     keys: list[int] = []
-    hashes, first_pieces = name_keys(names).tolist(), np.full(len(names), _NONE)
+    hashes, roles, pairs = name_keys(names).tolist(), np.full((len(names), 3), _NONE), []
     for i in np.flatnonzero(used).tolist():
-        first_pieces[i] = len(pieces)
+        roles[i, _FIRST_PIECE] = len(pieces)
         for level, aspect in enumerate(_WIDTHS, 1) if i < numbers else [(4, "categories")]:
             pieces.append(Piece((names[i],), aspect, first_weight=0.1))
             keys.append(8 * hashes[i] + level)
     chosen = sorted((i for i, name in enumerate(names) if used[i] and name in paired), key=names.__getitem__)
-    positions, pair_pieces = np.full(len(names), _NONE), np.zeros((len(chosen), len(chosen)), np.int64)
-    positions[chosen] = range(len(chosen))
+    roles[chosen, _PAIRED] = range(len(chosen))
     for (p, a), (q, b) in combinations(enumerate(chosen), 2):
-        pair_pieces[p, q] = len(pieces) if names[a] != names[b] else _NONE
-        pieces.append(Piece((names[a], names[b]), "pairs", first_weight=0.0, rate=0.015))
-        keys.append(-1 - (hashes[a] << 31 ^ hashes[b]))
-    return _Layout(tuple(pieces), np.array(keys, np.int64), first_pieces, positions, pair_pieces)
+        if names[a] != names[b]:
+            pairs.append((len(pieces), p, q))
+            pieces.append(Piece((names[a], names[b]), "pairs", first_weight=0.0, rate=0.015))
+            keys.append(-1 - (hashes[a] << 31 ^ hashes[b]))
+    return tuple(pieces), roles, np.array(pairs, np.int64).reshape(-1, 3), np.array(keys, np.int64)
 
 
-def _cells_of(batch: Batch, layout: _Layout, spreads: Floats) -> Ints:
-    rows, columns, values = batch.numbers.entries()
-    bits = (values + 0.0).view(np.int64)  # the sum turns -0.0 into 0.0
-    if batch.symbols is not None:
-        more = batch.symbols.entries()
-        documents = more.values.astype(np.int64)
-        kept = ~batch.documents.listed[documents]
-        rows = np.append(rows, more.rows[kept])
-        columns = np.append(columns, more.columns[kept] + len(batch.numbers.names))
-        bits = np.append(bits, batch.documents.categories.keys[documents[kept]])
-    return _list_cells(len(batch), len(values), rows, columns, bits, spreads, *layout[1:])
+@compiled
+def _with_scales(roles: Ints, spreads: Floats) -> Ints:
+    roles = roles.copy()
+    for i in range(len(spreads)):  # with the bias that a float stores its exponent with
+        roles[i, _SCALE] = round(math.log2(spreads[i])) + 1023 if spreads[i] > 0 else 0
+    return roles
 
 
 @inlined
-def _put(cells: Ints, at: int, event: int, piece: int, first: int, second: int, parent: int, other: int) -> int:
-    cells[_EVENT, at], cells[_PIECE, at], cells[_FIRST, at], cells[_SECOND, at] = event, piece, first, second
-    cells[_PARENT, at], cells[_OTHER_PARENT, at] = parent, other
+def _put(cells: Ints, at: int, piece: int, value: int, parent: int, other: int) -> int:
+    row = np.uint64(at)
+    cells[row, _PIECE], cells[row, _VALUE], cells[row, _PARENT], cells[row, _OTHER_PARENT] = piece, value, parent, other
     return at + 1
 
 
-@compiled
+@inlined
 def _list_cells(
-    events: int, numbers: int, rows: Ints, columns: Ints, bits: Ints, spreads: Floats,
-    keys: Ints, first_pieces: Ints, paired: Ints, pair_pieces: Ints,
-) -> Ints:  # fmt: skip
-    """The entries are `numbers` numbers and then strings, each in row order. A cell comes after its parents."""
-    width = len(pair_pieces)
-    cells = np.empty((6, 3 * len(rows) + events + min(events * width, len(rows)) * width // 2), np.int64)
-    singles, count, number, string = np.empty(width, np.int64), 0, 0, numbers
-    scales = np.empty(len(spreads), np.int64)  # exponents, with the bias that a float stores them with
-    for k in range(len(spreads)):
-        scales[k] = round(math.log2(spreads[k])) + 1023 if spreads[k] > 0 else 0
-    for event in range(events):
-        singles[:] = _NONE
-        count = _put(cells, count, event, _NONE, _EVENT_CELL, 0, _NONE, _NONE)
-        while True:
-            if number < numbers and rows[number] == event:
-                entry, number = number, number + 1
-            elif string < len(rows) and rows[string] == event:
-                entry, string = string, string + 1
-            else:
-                break
-            piece = first_pieces[columns[entry]]
+    event: int, next_values: Ints, numbers: int, rows: Ints, columns: Ints, bits: Ints, roles: Ints, pairs: Ints,
+    singles: Ints, cells: Ints,
+) -> int:  # fmt: skip
+    """List one event's cells, each after its parents, and return how many there are.
+
+    `next_values` has the position of the event's first number and of its first string, and is moved past them.
+    """
+    count = 0
+    for p in range(len(singles)):
+        singles[p] = _NONE
+    for strings in range(2):
+        at, end = next_values[strings], len(rows) if strings else numbers
+        while at < end and rows[at] == event:
+            column, own, at = np.uint64(columns[at]), bits[at], at + 1
+            piece, scale = roles[column, _FIRST_PIECE], roles[column, _SCALE]
             if piece == _NONE:
                 continue
-            if paired[columns[entry]] != _NONE:
-                singles[paired[columns[entry]]] = count
-            if entry >= numbers:
-                count = _put(cells, count, event, piece, keys[piece], bits[entry], _NONE, _NONE)
+            if roles[column, _PAIRED] != _NONE:
+                singles[roles[column, _PAIRED]] = count
+            if strings:
+                count = _put(cells, count, piece, own, _NONE, _NONE)
                 continue
-            exponent, scale = bits[entry] >> 52 & 0x7FF, scales[columns[entry]]
-            for level in range(len(_MANTISSA_BITS)):
-                value = bits[entry] >> 52 - _MANTISSA_BITS[level]
-                if exponent - _MANTISSA_BITS[level] < scale + _NARROWEST[level]:
-                    if level:
-                        break
-                    value = _NEAR_ZERO + scale if bits[entry] else 0
-                parent, other = count - 1 if level > 0 else _NONE, count - 2 if level > 1 else _NONE
-                count = _put(cells, count, event, piece + level, keys[piece + level], value, parent, other)
-        for p in range(width):
-            for q in range(p + 1, width):
-                a, b, piece = singles[p], singles[q], pair_pieces[p, q]
-                if a != _NONE and b != _NONE and piece != _NONE:
-                    value = cells[_SECOND, a] * 0x1E3779B97F4A7C15 + cells[_SECOND, b]
-                    count = _put(cells, count, event, piece, keys[piece], value, a, b)
-    return cells[:, :count]
+            own = own if own << 1 else 0  # -0.0 is 0.0
+            above, near_zero = (own >> 52 & 0x7FF) - scale, _NEAR_ZERO + scale if own else 0
+            count = _put(cells, count, piece, near_zero if above < _NARROWEST[0] else own >> 52, _NONE, _NONE)
+            for level in (1, 2):
+                value = own >> 52 - _MANTISSA_BITS[level]
+                _put(cells, count, piece + level, value, count - 1, count - 2 if level > 1 else _NONE)
+                count += above - _MANTISSA_BITS[level] >= _NARROWEST[level]
+        next_values[strings] = at
+    for k in range(len(pairs)):
+        a, b = singles[np.uint64(pairs[k, 1])], singles[np.uint64(pairs[k, 2])]
+        if a != _NONE and b != _NONE:
+            value = cells[np.uint64(a), _VALUE] * 0x1E3779B97F4A7C15 + cells[np.uint64(b), _VALUE]
+            count = _put(cells, count, pairs[k, 0], value, a, b)
+    return count
 
 
 @compiled
-def _ratios(
-    buckets: Buckets, pairs: Ints, values: Floats, unit: float, classes: Ints, cells: Ints
-) -> tuple[Ints, Ints, Floats]:
-    """The event, the piece and the (count + 1) / (expected + 1) of each cell that has been seen."""
-    count, width = cells.shape[1], len(classes)
-    ratios, places = np.ones((count + 1, width)), np.full(count + 1, count)  # the last row stands for no evidence
-    events, pieces, priors, n = np.empty(count, np.int64), np.empty(count, np.int64), np.ones(width), 0
-    for i in range(count):
-        row = find(buckets, pairs, cells[_FIRST, i], cells[_SECOND, i])
-        if row == ABSENT:
-            continue
-        out, a, b, seen, whole = ratios[n], places[cells[_PARENT, i]], places[cells[_OTHER_PARENT, i]], 0.0, 0.0
-        if cells[_PIECE, i] == _NONE:
-            for c in range(width):
-                priors[c] = (unit * values[row, classes[c]] if classes[c] >= 0 else 0.0) + 0.1
-            continue
-        for c in range(width):
-            out[c] = unit * values[row, classes[c]] if classes[c] >= 0 else 0.0
-            seen, whole = seen + out[c], whole + priors[c] * ratios[a, c] * ratios[b, c]
-        seen /= whole
-        for c in range(width):
-            out[c] = (out[c] + 1) / (seen * priors[c] * ratios[a, c] * ratios[b, c] + 1)
-        events[n], pieces[n], places[i], n = cells[_EVENT, i], cells[_PIECE, i], n, n + 1
-    return events[:n], pieces[:n], ratios[:n]
+def _count(
+    buckets: Buckets, names: Ints, counts: Floats, size: int, classes: Ints, weights: Floats, first: int,
+    events: int, numbers: int, rows: Ints, columns: Ints, bits: Ints, roles: Ints, pairs: Ints, keys: Ints,
+) -> tuple[int, int]:  # fmt: skip
+    """Stops before an event whose cells might not fit. Returns that event, and the table's size."""
+    cells, singles = np.empty((len(keys) + 1, 4), np.int64), np.empty(2 * MAX_PAIRED, np.int64)
+    next_values = np.array([np.searchsorted(rows[:numbers], first), numbers + np.searchsorted(rows[numbers:], first)])
+    for event in range(first, events):
+        if size + len(cells) >= len(names):
+            return event, size
+        count = _list_cells(event, next_values, numbers, rows, columns, bits, roles, pairs, singles, cells)
+        c, weight = np.uint64(classes[event]), weights[event]
+        if weight:
+            row, size = insert(buckets, names, size, _EVENT_CELL, 0)
+            counts[row, c] += weight
+            for i in range(count):
+                row, size = insert(buckets, names, size, keys[np.uint64(cells[i, _PIECE])], cells[i, _VALUE])
+                counts[np.uint64(row), c] += weight
+    return events, size
+
+
+@inlined
+def _derive(
+    counts: Floats, unit: float, classes: Ints, ratios: Floats, logs: Floats, priors: int, row: int, a: int, b: int
+) -> None:
+    """Fill in (count + 1) / (expected + 1) and its log. `a` and `b` are the parents' rows, or ABSENT."""
+    seen = whole = 0.0
+    for last_pass in range(2):
+        for c in range(len(classes)):
+            count = unit * counts[row, classes[c]] if classes[c] >= 0 else 0.0
+            share = (unit * counts[priors, classes[c]] if classes[c] >= 0 else 0.0) + 0.1
+            share *= (1.0 if a == ABSENT else ratios[a, c]) * (1.0 if b == ABSENT else ratios[b, c])
+            if last_pass:
+                ratios[row, c] = (count + 1) / (seen / whole * share + 1)
+                logs[row, c] = math.log(ratios[row, c])
+            else:
+                seen, whole = seen + count, whole + share
+
+
+@compiled
+def _look_up(
+    buckets: Buckets, names: Ints, counts: Floats, unit: float, classes: Ints,
+    known: Mask, ratios: Floats, logs: Floats,
+    events: int, numbers: int, rows: Ints, columns: Ints, bits: Ints, roles: Ints, pairs: Ints, keys: Ints,
+) -> tuple[Ints, Ints, Floats]:  # fmt: skip
+    """The event, the piece and the evidence of each cell that has been seen."""
+    cells, singles = np.empty((len(keys) + 1, 4), np.int64), np.empty(2 * MAX_PAIRED, np.int64)
+    most, n = 3 * len(rows) + min(events * len(pairs), MAX_PAIRED * len(rows)), 0
+    owners, pieces, found = np.empty(most, np.int64), np.empty(most, np.int64), np.empty((most, len(classes)))
+    next_values, places = np.array([0, numbers]), np.full(len(cells), ABSENT)  # the last place is that of _NONE
+    priors = find(buckets, names, _EVENT_CELL, 0)
+    for event in range(events if priors != ABSENT else 0):
+        count = _list_cells(event, next_values, numbers, rows, columns, bits, roles, pairs, singles, cells)
+        for i in range(count):
+            places[i] = find(buckets, names, keys[np.uint64(cells[i, _PIECE])], cells[i, _VALUE])
+        for i in range(count):
+            if places[i] == ABSENT:
+                continue
+            row, at = np.uint64(places[i]), np.uint64(n)
+            if not known[row]:
+                a, b = places[cells[i, _PARENT]], places[cells[i, _OTHER_PARENT]]
+                _derive(counts, unit, classes, ratios, logs, priors, places[i], a, b)
+                known[row] = True
+            for c in range(len(classes)):
+                found[at, c] = logs[row, c]
+            owners[at], pieces[at], n = event, cells[i, _PIECE], n + 1
+    return owners[:n], pieces[:n], found[:n]

@@ -1,16 +1,14 @@
 """The statistic of the experts that count: each class's weight in cells that are named by a pair of integers."""
 
-import zlib
-from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import msgspec
 import numpy as np
 
-from stream_nb.data.arrays import Floats, Ints, compiled
+from stream_nb.data.arrays import Ints
 from stream_nb.data.names import Names
-from stream_nb.data.pair_table import Buckets, PairTable, insert
+from stream_nb.data.pair_table import PairTable
 from stream_nb.data.values import Label
 from stream_nb.model.experts.protocol import renamed_classes
 from stream_nb.model.stats.forgetting import FLOOR
@@ -18,7 +16,6 @@ from stream_nb.model.stats.stored import array_bytes, floats_of, require
 
 # Past either limit, the lighter half of the cells is dropped.
 MAX_CELLS, MAX_WEIGHTS = 1 << 19, 1 << 22
-_CELLS_AT_A_TIME = 1 << 12
 
 
 class _Stored(msgspec.Struct):
@@ -38,18 +35,6 @@ class ClassCounts:
     def size(self) -> int:
         return self.table.size * len(self.classes)
 
-    def add(self, first: Ints, second: Ints, events: Ints, labels: Sequence[Label], weights: Floats) -> None:
-        """Count each cell for its event, which is a position in `labels` and `weights`."""
-        classes, table, weights = self._add_classes(labels), self.table, weights / self.unit
-        for at in range(0, len(events), _CELLS_AT_A_TIME):
-            some = slice(at, at + _CELLS_AT_A_TIME)
-            table.reserve(len(events[some]))
-            table.size = _add(
-                table.buckets, table.pairs, table.values, table.size,
-                first[some], second[some], events[some], classes, weights,
-            )  # fmt: skip
-            self._keep_to_limits()
-
     def scale(self, factor: float) -> None:
         self.unit *= factor
         if self.unit < 2**-10:  # now and then, free what has faded away
@@ -61,11 +46,11 @@ class ClassCounts:
     def absorb(self, other: Self, factor: float, renames: Mapping[Label, Label | None]) -> None:
         (cells, weights), (theirs, labels) = other.table.items(), renamed_classes(other.classes, renames)
         weights = weights[:, theirs] * (factor * other.unit / self.unit)
-        kept, classes = np.flatnonzero(weights.sum(axis=1) * self.unit > FLOOR / 1000), self._add_classes(labels)
+        kept, classes = np.flatnonzero(weights.sum(axis=1) * self.unit > FLOOR / 1000), self.add_classes(labels)
         rows = self.table.rows(cells[kept, 0], cells[kept, 1])
         for column, c in enumerate(classes.tolist()):  # two of them may be renamed to one
             self.table.values[rows, c] += weights[kept, column]
-        self._keep_to_limits()
+        self.keep_to_limits()
 
     def stored(self) -> Any:
         cells, weights = self.table.items()
@@ -79,36 +64,18 @@ class ClassCounts:
         )
         require(bool((weights >= 0).all()) and 0 < stored.unit < np.inf, "weight")
         weights = weights.reshape(len(stored.labels), cells.shape[1])
-        self._add_classes(stored.labels)
+        self.add_classes(stored.labels)
         rows = self.table.rows(*cells)
         self.table.values[rows], self.unit = weights.T, stored.unit
 
-    def _add_classes(self, labels: Iterable[Label]) -> Ints:
+    def add_classes(self, labels: Iterable[Label]) -> Ints:
         classes = self.classes.add(labels)
         if more := len(self.classes) - self.table.values.shape[1]:
-            self._keep_to_limits()
+            self.keep_to_limits()
             self.table.values = np.pad(self.table.values, ((0, 0), (0, more)))
         return classes
 
-    def _keep_to_limits(self) -> None:
+    def keep_to_limits(self) -> None:
         if self.table.size > MAX_CELLS or self.size > MAX_WEIGHTS:
             heaviest = np.argsort(-self.table.items()[1].sum(axis=1), kind="stable")
             self.table.keep(heaviest[: min(MAX_CELLS, MAX_WEIGHTS // len(self.classes)) // 2])
-
-
-@lru_cache(8)
-def name_keys(names: tuple[str, ...]) -> Ints:
-    """A hash of each feature's name, which is the same in every shard. It is part of the model format."""
-    return np.array([zlib.crc32(name.encode(errors="replace")) for name in names], np.int64)
-
-
-@compiled
-def _add(
-    buckets: Buckets, pairs: Ints, values: Floats, size: int,
-    first: Ints, second: Ints, events: Ints, classes: Ints, weights: Floats,
-) -> int:  # fmt: skip
-    for i in range(len(events)):
-        if weights[events[i]]:
-            row, size = insert(buckets, pairs, size, first[i], second[i])
-            values[row, classes[events[i]]] += weights[events[i]]
-    return size

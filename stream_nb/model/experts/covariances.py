@@ -12,7 +12,7 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 
-from stream_nb.data.arrays import Floats, Ints, compiled
+from stream_nb.data.arrays import Floats, Ints, compiled, inlined
 from stream_nb.data.batch import Batch, LabelledBatch
 from stream_nb.data.names import Names
 from stream_nb.data.values import Label
@@ -26,6 +26,7 @@ from stream_nb.model.stats.stored import array_bytes, floats_of, require
 MAX_NUMBERS, MAX_COVARIANCES = 64, 1 << 19  # the second is over all classes
 _FREEDOM = 10.0  # of Student's t
 _CLIP = 10.0
+_EVENTS_AT_A_TIME = 128
 # For each pair of numbers, over the events that have both: their weight, the two means, and the co-moment.
 _WEIGHT, _ROW_MEAN, _COLUMN_MEAN, COMOMENT = range(4)
 _PIECES = tuple(Piece((), aspect, 0.08, title="(numbers together)") for aspect in ("shared", "own"))
@@ -227,33 +228,49 @@ def _log_densities(
     numbers: Floats, kept: Ints, means: Floats, factors: Floats, offsets: Floats
 ) -> tuple[Ints, Ints, Floats]:
     """Two pieces for each event that has a number. A missing number is taken to be what the earlier ones predict."""
-    size, width = len(means), len(offsets) // 2
+    size, width, block = len(means), len(offsets) // 2, min(len(numbers), _EVENTS_AT_A_TIME)
     rows, logs, n = np.empty(2 * len(numbers), np.int64), np.empty((2 * len(numbers), width)), 0
-    whitened, squares, log_scales = np.empty(means.shape), np.empty(2 * width), np.empty(means.shape)
-    for p in range(size):
-        for d in range(width, 2 * width):
-            log_scales[p, d] = math.log(factors[p, p, d])
-    for event in range(len(numbers)):
-        squares[:], logs[n + 1], present = 0.0, 0.0, 0
-        for p in range(size):
-            own = whitened[p]
-            if np.isnan(numbers[event, kept[p]]):
-                own[:] = 0.0
-                continue
-            present += 1
-            for d in range(2 * width):
-                own[d] = numbers[event, kept[p]] - means[p, d]
-            for q in range(p):
-                for d in range(2 * width):
-                    own[d] -= factors[p, q, d] * whitened[q, d]
-            for d in range(2 * width):
-                own[d] = own[d] * factors[p, p, d]
-                squares[d] += own[d] * own[d]
-            for c in range(width):
-                logs[n + 1, c] += log_scales[p, width + c]
-        if present:
-            for c in range(width):
-                logs[n, c] = offsets[c] - 0.5 * squares[c]
-                logs[n + 1, c] += offsets[c] - 0.5 * (_FREEDOM + present) * math.log1p(squares[width + c] / _FREEDOM)
-            rows[n], rows[n + 1], n = event, event, n + 2
+    given, whitened, squares = np.empty((size, block)), np.empty((size, block)), np.empty(block)
+    present, log_scales = np.zeros(block), np.empty(block)
+    densities = np.empty((2 * width, block))
+    for first in range(0, len(numbers), max(block, 1)):
+        count = min(block, len(numbers) - first)
+        for e in range(count):
+            present[e] = 0
+            for p in range(size):
+                given[p, e] = numbers[first + e, kept[p]]
+                present[e] += not np.isnan(given[p, e])
+        for d in range(2 * width):
+            squares[:], log_scales[:] = 0.0, 0.0
+            for p in range(size):
+                _whiten(given, p, means[p, d], factors, d, whitened, squares, log_scales)
+            for e in range(count):
+                if d < width:
+                    densities[d, e] = -0.5 * squares[e]
+                else:
+                    densities[d, e] = log_scales[e] - 0.5 * (_FREEDOM + present[e]) * math.log1p(squares[e] / _FREEDOM)
+        for e in range(count):
+            if present[e]:
+                for c in range(width):
+                    logs[n, c], logs[n + 1, c] = offsets[c] + densities[c, e], offsets[c] + densities[width + c, e]
+                rows[n], rows[n + 1], n = first + e, first + e, n + 2
     return rows[:n], np.arange(n) % 2, logs[:n]
+
+
+@inlined
+def _whiten(
+    given: Floats, p: int, mean: float, factors: Floats, d: int, whitened: Floats, squares: Floats, log_scales: Floats
+) -> None:
+    """One step of forward substitution, for number p under density d. The loops run along events, to be vectorised."""
+    own, scale, log_scale = np.uint64(p), factors[p, p, d], math.log(factors[p, p, d])
+    for e in range(len(squares)):
+        whitened[own, e] = given[own, e] - mean
+    for q in range(p):
+        factor, earlier = factors[p, q, d], np.uint64(q)
+        for e in range(len(squares)):
+            whitened[own, e] -= factor * whitened[earlier, e]
+    for e in range(len(squares)):
+        missing = np.isnan(given[own, e])
+        whitened[own, e] = 0.0 if missing else whitened[own, e] * scale
+        squares[e] += whitened[own, e] * whitened[own, e]
+        log_scales[e] += 0.0 if missing else log_scale

@@ -13,18 +13,19 @@ from stream_nb.data.batch import Batch, LabelledBatch
 from stream_nb.data.pair_table import ABSENT, Buckets, PairTable, find, insert
 from stream_nb.data.rows import NamedRows
 from stream_nb.data.values import Label
-from stream_nb.model.experts.cells import CellCounts
-from stream_nb.model.experts.class_counts import MAX_CELLS, name_keys
-from stream_nb.model.experts.protocol import ExpertEvidence, Piece, Prepared, first_names
+from stream_nb.model.experts.cells import CellCounts, CellEvidence, Selection
+from stream_nb.model.experts.class_counts import MAX_CELLS
+from stream_nb.model.experts.protocol import ExpertEvidence, Piece, Prepared, first_names, name_keys
 from stream_nb.model.kinds.readings import Readings
 from stream_nb.model.likelihoods.combined import Likelihoods
+from stream_nb.model.stats.clusters import COUNT, MEAN, SQUARES
+from stream_nb.model.stats.moments import add_moments
 from stream_nb.model.stats.stored import array_bytes, floats_of, require
 
 MAX_NUMBERS = 8  # that are compared with each key's usual values
 _STRENGTHS, _WEAKEST = 20, 0.001  # steps up to 6 nats, finest among the weak; below the second a record fades out
 _RECORD_RATE, _DISTANCE_RATE = 0.2, 0.1  # above the usual rate: the events that these tell most about are rare
 _FEWEST_EVENTS = 5  # of a key, before its mean is used
-_WEIGHT, _MEAN, _SQUARES = range(3)
 _JOINT = "\0"  # between the names of a number and a key
 
 
@@ -36,22 +37,20 @@ class KeyRecords(CellCounts):
 
     def learn(self, events: LabelledBatch, readings: Readings) -> None:
         if keys := _keys_of(batch := readings.both_ways(events.features), readings):
-            self.count(events, batch, *_only_strings(batch, keys))
+            self.count(events, _only_strings(batch, keys))
 
     def prepare(self, labels: list[Label], textbook: Likelihoods) -> Prepared:
         weights = textbook.estimates.statistics.weights[textbook.estimates.classes]
         commonest = int(weights.argmax()) if labels else 0
-        return Prepared(partial(self._records, self.classes.find(labels), commonest, textbook.readings))
+        return Prepared(partial(_records, CellEvidence(self, labels), commonest, textbook.readings))
 
-    def _records(self, classes: Ints, commonest: int, readings: Readings, batch: Batch) -> ExpertEvidence:
-        """The evidence is scaled to a range of 1, so that its weight is what a record of that strength is worth."""
-        if not (keys := _keys_of(batch, readings)):
-            return ExpertEvidence.none(len(classes))
-        pieces, rows, columns, logs = self.evidence(classes, batch, *_only_strings(batch, keys))
-        ranges = np.ptp(logs, axis=1)
-        strengths = np.minimum(8 * np.sqrt(ranges), _STRENGTHS - 1).astype(np.int64)
-        columns = 2 * (columns * _STRENGTHS + strengths) + (logs.argmax(axis=1) != commonest)
-        return ExpertEvidence(_by_strength(pieces), rows, columns, logs / np.maximum(ranges, _WEAKEST)[:, None])
+
+def _records(evidence: CellEvidence, commonest: int, readings: Readings, batch: Batch) -> ExpertEvidence:
+    if not (keys := _keys_of(batch, readings)):
+        return ExpertEvidence.none(len(evidence.classes))
+    pieces, rows, columns, logs = evidence(_only_strings(batch, keys))
+    _grade_records(columns, logs, commonest)
+    return ExpertEvidence(_by_strength(pieces), rows, columns, logs)
 
 
 class KeyDistances(CellCounts):
@@ -74,24 +73,20 @@ class KeyDistances(CellCounts):
             numbers = tuple(name for name in batch.numbers.names if name not in keys)
             self.numbers = first_names(self.numbers, numbers, MAX_NUMBERS)
             distances = self._distances(batch, keys, events.weights / self.unit)
-            self.count(events, distances, *_all_numbers(distances))
+            self.count(events, _all_numbers(distances))
             self._keep_busiest()
 
     def scale(self, factor: float) -> None:
         unit = self.unit * factor
         super().scale(factor)
         if self.unit != unit:
-            self.moments.values[:, _WEIGHT::_SQUARES] *= unit / self.unit
+            self.moments.values[:, COUNT::SQUARES] *= unit / self.unit
 
     def absorb(self, other: Self, factor: float, renames: Mapping[Label, Label | None]) -> None:
         super().absorb(other, factor, renames)
         self.numbers, (pairs, theirs) = first_names(self.numbers, other.numbers, MAX_NUMBERS), other.moments.items()
         rows, factor = self.moments.rows(pairs[:, 0], pairs[:, 1]), factor * other.unit / self.unit
-        weights, means, squares = self.moments.values[rows].T
-        totals, steps = weights + factor * theirs[:, _WEIGHT], theirs[:, _MEAN] - means
-        shares = factor * theirs[:, _WEIGHT] / (totals + 1e-300)
-        squares += factor * theirs[:, _SQUARES] + weights * shares * steps**2
-        self.moments.values[rows] = np.column_stack([totals, means + shares * steps, squares])
+        _merge(self.moments.values, rows, theirs, factor)
         self._keep_busiest()
 
     def stored(self) -> Any:
@@ -105,13 +100,12 @@ class KeyDistances(CellCounts):
         self.moments.values[rows] = floats_of(moments, 3)
 
     def prepare(self, labels: list[Label], textbook: Likelihoods) -> Prepared:
-        return Prepared(partial(self._unusualness, self.classes.find(labels), textbook.readings), clip=np.inf)
+        return Prepared(partial(self._unusualness, CellEvidence(self, labels), textbook.readings), clip=np.inf)
 
-    def _unusualness(self, classes: Ints, readings: Readings, batch: Batch) -> ExpertEvidence:
+    def _unusualness(self, evidence: CellEvidence, readings: Readings, batch: Batch) -> ExpertEvidence:
         if not (keys := _keys_of(batch, readings)):
-            return ExpertEvidence.none(len(classes))
-        distances = self._distances(batch, keys, np.zeros(len(batch)))
-        found = self.evidence(classes, distances, *_all_numbers(distances))
+            return ExpertEvidence.none(len(evidence.classes))
+        found = evidence(_all_numbers(self._distances(batch, keys, np.zeros(len(batch)))))
         return found._replace(names=_unjoined(found.names))
 
     def _distances(self, batch: Batch, keys: tuple[str, ...], weights: Floats) -> Batch:
@@ -133,7 +127,7 @@ class KeyDistances(CellCounts):
 
     def _keep_busiest(self) -> None:
         if self.moments.size > MAX_CELLS:
-            self.moments.keep(np.argsort(-self.moments.items()[1][:, _WEIGHT], kind="stable")[: MAX_CELLS // 2])
+            self.moments.keep(np.argsort(-self.moments.items()[1][:, COUNT], kind="stable")[: MAX_CELLS // 2])
 
 
 def _keys_of(batch: Batch, readings: Readings) -> tuple[str, ...]:
@@ -141,14 +135,14 @@ def _keys_of(batch: Batch, readings: Readings) -> tuple[str, ...]:
     return tuple(name for name, kind in zip(names, readings.of_strings(names), strict=True) if kind == "key")
 
 
-def _only_strings(batch: Batch, names: tuple[str, ...]) -> tuple[tuple[bool, ...], Floats]:
-    """For `CellCounts`: which names to use, and the numbers' spreads."""
-    numbers = len(batch.numbers.names)
-    return tuple(i >= numbers and name in names for i, name in enumerate(batch.names)), np.ones(numbers)
+def _only_strings(batch: Batch, names: tuple[str, ...]) -> Selection:
+    assert batch.symbols is not None
+    strings = Batch(NamedRows.dense((), np.empty((len(batch), 0))), batch.symbols, batch.documents)
+    return Selection(strings, tuple(name in names for name in batch.symbols.names), np.ones(0))
 
 
-def _all_numbers(distances: Batch) -> tuple[tuple[bool, ...], Floats]:
-    return (True,) * len(distances.names), np.ones(len(distances.names))
+def _all_numbers(distances: Batch) -> Selection:
+    return Selection(distances, (True,) * len(distances.names), np.ones(len(distances.names)))
 
 
 @lru_cache(8)
@@ -171,6 +165,26 @@ def _unjoined(pieces: tuple[Piece, ...]) -> tuple[Piece, ...]:
 
 
 @compiled
+def _grade_records(columns: Ints, logs: Floats, commonest: int) -> None:
+    """Move each piece to the column of its strength, and scale it to a range of 1: its weight is then its worth."""
+    for i in range(len(logs)):
+        best, least = 0, logs[i, 0]
+        for c in range(logs.shape[1]):
+            best, least = c if logs[i, c] > logs[i, best] else best, min(least, logs[i, c])
+        extent = logs[i, best] - least
+        strength = min(int(8 * math.sqrt(extent)), _STRENGTHS - 1)
+        columns[i] = 2 * (columns[i] * _STRENGTHS + strength) + (best != commonest)
+        for c in range(logs.shape[1]):
+            logs[i, c] /= max(extent, _WEAKEST)
+
+
+@compiled
+def _merge(moments: Floats, rows: Ints, other: Floats, factor: float) -> None:
+    for i in range(len(rows)):
+        add_moments(moments, rows[i], factor * other[i, COUNT], other[i, MEAN], factor * other[i, SQUARES])
+
+
+@compiled
 def _distances(
     buckets: Buckets, pairs: Ints, moments: Floats, size: int, names: Ints, keys: Ints, keyless: Ints,
     numbers: Floats, weights: Floats, fewest: float,
@@ -188,12 +202,9 @@ def _distances(
                 row = find(buckets, pairs, names[column], keys[event, k])
             if row == ABSENT:
                 continue
-            weight, step, squares = moments[row, _WEIGHT], x - moments[row, _MEAN], moments[row, _SQUARES]
+            weight, step, squares = moments[row, COUNT], x - moments[row, MEAN], moments[row, SQUARES]
             if weight >= fewest and squares > 0:
                 distances[event, column] = step / math.sqrt(squares / weight)
             if weights[event]:
-                share = weights[event] / (weight + weights[event])
-                moments[row, _WEIGHT] += weights[event]
-                moments[row, _MEAN] += share * step
-                moments[row, _SQUARES] += weight * share * step * step
+                add_moments(moments, row, weights[event], x, 0.0)
     return distances, size

@@ -11,7 +11,7 @@ from stream_nb.data.batch import Batch, LabelledBatch
 from stream_nb.data.values import Label
 from stream_nb.model.experts.protocol import ExpertEvidence, Piece, Prepared
 from stream_nb.model.kinds.readings import Readings
-from stream_nb.model.likelihoods.combined import Likelihoods, add_rows
+from stream_nb.model.likelihoods.combined import Likelihoods
 from stream_nb.model.likelihoods.estimates import Estimates
 from stream_nb.model.stats import forgetting
 from stream_nb.model.stats.statistics import Statistics
@@ -53,16 +53,8 @@ class Memory:
 
 def _evidence(likelihoods: Likelihoods, batch: Batch) -> ExpertEvidence:
     """One piece for each value. The words of a text are summed into one piece."""
-    rows, columns, _ = batch.numbers.entries()
-    first_symbol, first_column = len(rows), len(batch.numbers.names)
-    if batch.symbols is not None:
-        more = batch.symbols.entries()
-        rows, columns = np.append(rows, more.rows), np.append(columns, more.columns + first_column)
-    logs = np.zeros((len(rows), len(likelihoods.estimates.classes)))
-    for pieces in likelihoods.pieces(batch):
-        of_symbols = len(pieces.rows) and pieces.columns[0] >= first_column
-        add_rows(logs[first_symbol if of_symbols else 0 :], pieces.entries, pieces.log_likelihoods)
-    return ExpertEvidence(_piece_names(batch.names), rows, columns, logs)
+    rows, columns, values = batch.value_by_value()
+    return ExpertEvidence(_piece_names(batch.names), rows, columns, likelihoods.total(values))
 
 
 @lru_cache(4)

@@ -87,4 +87,11 @@ def first_names(kept: tuple[str, ...], more: tuple[str, ...], most: int) -> tupl
 
     Shards thus agree without talking, and a feature that the merged model keeps was kept by every shard that saw it.
     """
-    return tuple(sorted({*kept, *more}, key=lambda name: (zlib.crc32(name.encode(errors="replace")), name))[:most])
+    names = tuple({*kept, *more})
+    return tuple(name for _, name in sorted(zip(name_keys(names).tolist(), names, strict=True))[:most])
+
+
+@lru_cache(16)
+def name_keys(names: tuple[str, ...]) -> Ints:
+    """A hash of each feature's name, which is the same in every shard. It is part of the model format."""
+    return np.array([zlib.crc32(name.encode(errors="replace")) for name in names], np.int64)

@@ -11,7 +11,7 @@ from stream_nb.model.kinds import conform
 from stream_nb.model.kinds.number_rules import FEWEST_VALUES, NEARLY_ALL, apply_rules, suggestions_of
 from stream_nb.model.likelihoods.estimates import Estimates
 from stream_nb.model.stats.categories import are_keys, mostly_once
-from stream_nb.model.stats.clusters import COUNT, MEAN, SQUARES
+from stream_nb.model.stats.clusters import COUNT, MEAN, SQUARES, combine
 from stream_nb.model.stats.statistics import BINNED_LOSS, CODES, DATES, GAUSSIAN_LOSS, NUMERALS, STRING_WORDS, STRINGS
 
 AUTO_KINDS = ("gaussian", "kernel", "binned")  # in the order of their losses in the profile
@@ -161,10 +161,7 @@ def _spreads(moments: Floats) -> Floats:
     for f in range(len(moments)):
         total = mean = squares = 0.0
         for c in range(moments.shape[1]):
-            count = moments[f, c, COUNT]
-            if count > 0:
-                step, share = moments[f, c, MEAN] - mean, count / (total + count)
-                squares += moments[f, c, SQUARES] + total * share * step**2
-                total, mean = total + count, mean + share * step
+            cell = moments[f, c]
+            total, mean, squares = combine(total, mean, squares, cell[COUNT], cell[MEAN], cell[SQUARES])
         spreads[f] = np.sqrt(squares / total) if total else 0.0
     return spreads

@@ -13,11 +13,14 @@ from stream_nb.model.stats.statistics import TEXTS
 
 LONG_TEXT = 1000  # tokens. In a longer text, each distinct word is scored once and multiplied by its count.
 _FEW_TOKENS = 256
-_LOGS_AT_A_TIME = 1 << 20
+_LOGS_AT_A_TIME, _MOST_TABULATED = 1 << 20, 1 << 21
 
 
 class Multinomial:
     """A text as a bag of words (McCallum and Nigam 1998). The other likelihoods of tokens are variations on it."""
+
+    _asked = 0
+    _table: Floats | None = None  # (terms, classes)
 
     def __init__(self, estimates: Estimates) -> None:
         self._estimates, self._counts = estimates, estimates.statistics.words
@@ -34,21 +37,32 @@ class Multinomial:
         return self._estimates.log_shares(counts, totals, self._distinct[features])
 
     def _of_tokens(self, features: Ints, values: Floats, tokens: Tokens) -> Iterator[Evidence]:
-        """One piece for each token that some class has seen. A large batch looks up each distinct token only once."""
+        """One piece for each token that some class has seen."""
         classes, (owners, numbers) = self._estimates.classes, tokens.of(values)
         terms = self._counts.terms(features[owners], tokens.keys[numbers])
         known, step = (terms != ABSENT).nonzero()[0], max(_LOGS_AT_A_TIME // len(classes), 1)
         for first in range(0, len(known), step):
             at = known[first : first + step]
-            their_features, their_terms, same = features[owners[at]], terms[at], None
-            if len(at) > _FEW_TOKENS:
-                same = (distinct := PairTable(0)).rows(their_features, their_terms)
-                their_features, their_terms = distinct.items()[0].T.copy()
-            logs = self.token_logs(their_features, *self._counts.look_up(their_features, their_terms, classes))
-            logs = logs if same is None else logs.take(same, axis=0)
+            logs = self._logs_of(terms[at])
             if tokens.repeats is not None:
                 logs *= tokens.repeats[numbers[at], None]
             yield Evidence(owners[at], logs, (tokens, numbers[at]))
+
+    def _logs_of(self, terms: Ints) -> Floats:
+        """Once as many terms have been asked for as there are, derive them all, if they fit."""
+        self._asked, size = self._asked + len(terms), self._counts.vocabulary.size
+        if self._table is None and size <= self._asked and size * len(self._estimates.classes) <= _MOST_TABULATED:
+            self._table = self._derive(np.arange(size))
+        if self._table is not None:
+            return self._table.take(terms, axis=0)
+        if len(terms) <= _FEW_TOKENS:
+            return self._derive(terms)
+        same = (distinct := PairTable(0)).rows(terms, terms)
+        return self._derive(distinct.items()[0][:, 0].copy()).take(same, axis=0)
+
+    def _derive(self, terms: Ints) -> Floats:
+        features = self._counts.vocabulary.pairs[terms, 0]
+        return self.token_logs(features, *self._counts.look_up(features, terms, self._estimates.classes))
 
 
 class Categorical(Multinomial):

@@ -115,7 +115,7 @@ class Moments:
 
 
 @inlined
-def _add(table: Floats, row: int, count: float, mean: float, squares: float) -> None:
+def add_moments(table: Floats, row: int, count: float, mean: float, squares: float) -> None:
     at = np.uint64(row)
     table[at, COUNT], table[at, MEAN], table[at, SQUARES] = combine(
         table[at, COUNT], table[at, MEAN], table[at, SQUARES], count, mean, squares
@@ -148,7 +148,7 @@ def _learn(
                     slot_buckets, slots, clusters, used, feature, classes[i], cell, new
                 )
             table[at, FRACTIONAL] = max(table[at, FRACTIONAL], value - np.floor(value))
-            _add(table, row, weights[i], value, 0.0)
+            add_moments(table, row, weights[i], value, 0.0)
     return len(spans), size, used
 
 
@@ -186,7 +186,7 @@ def _learn_dense(
 @compiled
 def _absorb(table: Floats, rows: Ints, moments: Floats) -> None:
     for i in range(len(rows)):
-        _add(table, rows[i], moments[i, COUNT], moments[i, MEAN], moments[i, SQUARES])
+        add_moments(table, rows[i], moments[i, COUNT], moments[i, MEAN], moments[i, SQUARES])
         table[rows[i], FRACTIONAL] = max(table[rows[i], FRACTIONAL], moments[i, FRACTIONAL])
 
 
@@ -202,7 +202,7 @@ def _absorb_clusters(
         used, table[row, LOW], table[row, HIGH] = place(
             buckets, slots, clusters, used, pairs[row, 0], pairs[row, 1], cluster_at(table, row), new
         )
-        _add(table, row, new[0], new[1], new[2])
+        add_moments(table, row, new[0], new[1], new[2])
     return len(rows), used
 
 

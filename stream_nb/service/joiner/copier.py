@@ -52,7 +52,7 @@ class Copier(TransactionalRole):
         cuts = (np.flatnonzero(np.diff(ends // _PIECE_BYTES)) + 1).tolist()
         return (records.between(first, stop) for first, stop in pairwise([0, *cuts, len(records)]))
 
-    def process(self, records: Records) -> None:
+    def process(self, records: Records, prepared: None) -> None:
         self._include(records)
         converted = self._copy(records)
         shares: dict[int, list[tuple[bytes | None, bytes | None]]] = defaultdict(list)

@@ -64,7 +64,7 @@ class Pairer(Role):
             )
         return {p: partition.position for p, partition in self._partitions.items()}
 
-    def process(self, records: Records) -> None:
+    def process(self, records: Records, prepared: None) -> None:
         self._partitions[records.partition].read(records)
         self._unsaved.add(records.partition)
         self._progress.count(int((records.keys.lengths >= 0).sum()), ())

@@ -2,7 +2,10 @@
 
 import logging
 import secrets
+from collections.abc import Callable
+from functools import partial
 
+from stream_nb.codec.decode import Decoded
 from stream_nb.codec.encode import dead_letters
 from stream_nb.data.records import Messages, Records
 from stream_nb.errors import Refusal
@@ -67,11 +70,14 @@ class Learner(Role):
     def pieces(self, records: Records) -> list[Records]:
         return [records.addressed_to(self._address)]
 
-    def process(self, records: Records) -> None:
+    def preparation(self, records: Records) -> Callable[[], Decoded]:
+        return partial(self._updater.decoder.decode, records.values)
+
+    def process(self, records: Records, prepared: Decoded) -> None:
         shard = self._shards[records.partition]
         known = {**self._follower.published.shards, **self._shards}
         left_out, others = shard.left_out, sum(each.state.events for each in known.values() if each is not shard)
-        rejections = self._updater.learn(shard, records, others, self._grader.collect, self._clock.epoch_ms())
+        rejections = self._updater.learn(shard, records, others, self._grader.collect, self._clock.epoch_ms(), prepared)
         if rejections:
             letters = dead_letters(records, rejections, "learner", self._settings.dead_letter_payloads)
             self._writer.send(self._settings.dead_letters_topic, records.partition, letters)

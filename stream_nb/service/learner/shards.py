@@ -38,11 +38,12 @@ class ShardUpdater:
         self._model, self._limits = settings.model, (settings.max_features, settings.max_classes)
         self._skipped = settings.skip
         self.passed_over = 0  # how many records of the last batch `[fields]` says are not for learners
-        self._decoder = Decoder(labelled=True, settings=settings.model, places=settings.fields)
+        self.decoder = Decoder(labelled=True, settings=settings.model, places=settings.fields)
 
     def learn(
         self, shard: Shard, records: Records, others: int = 0,
         collect: Callable[[Shard, FetchedEvents], None] | None = None, now_ms: int = MAX_TIMESTAMP_MS,
+        decoded: Decoded | None = None,
     ) -> dict[int, Rejection]:  # fmt: skip
         """Learn the records into the shard and advance its offset. Returns the rejected rows.
 
@@ -51,7 +52,7 @@ class ShardUpdater:
         if not shard.limits or shard.limits[-1][1:] != self._limits:
             shard.limits.append(Limits(shard.next_offset, *self._limits))
         limits, statistics = shard.limits[-1], shard.statistics
-        decoded = self._decoder.decode(records.values)
+        decoded = decoded or self.decoder.decode(records.values)
         batch, labels, weights, rejections = decoded.features, decoded.labels(), decoded.weights(), decoded.rejections
         recorded_ms = records.timestamps_ms[decoded.rows]
         self.passed_over = len(records) - len(decoded.rows) - len(rejections)

@@ -1,6 +1,7 @@
 """The scorer's step, free of I/O: unlabelled records in, predictions and rejections out."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,21 +12,26 @@ from stream_nb.data.records import Messages, Records
 from stream_nb.service.published import PublishedModel
 
 
+class Scored(NamedTuple):
+    """A prediction or a rejection for every record."""
+
+    predictions: Messages
+    rejections: dict[int, Rejection]
+    unknown_events: int  # how many events there were, if the model knew none of their features
+
+
 class RecordScorer:
     def __init__(self, capacity: int, explain: bool = False) -> None:
         """`capacity` is the size of the largest prediction that can be sent."""
         self._capacity, self._explain = capacity, explain
-        self.unknown_events = 0  # how many events the last batch had, if the model knew none of its features
         self._decoder: Decoder | None = None
 
-    def score(self, published: PublishedModel, records: Records) -> tuple[Messages, dict[int, Rejection]]:
-        """A prediction or a rejection for every record."""
+    def score(self, published: PublishedModel, records: Records) -> Scored:
         self._decoder = self._decoder or Decoder(
             labelled=False, settings=published.pipeline.settings, places=published.places
         )
         decoded = self._decoder.decode(records.values)
         names, known = decoded.features.names, published.pipeline.statistics.features.keys()
-        self.unknown_events = len(decoded.rows) if names and known.isdisjoint(names) else 0
         values = published.encoder.predictions(_ids(decoded, records), decoded.features, self._explain)
         predictions, rejections = Messages(records.keys[decoded.rows], values), decoded.rejections
         oversize = predictions.sizes() > self._capacity
@@ -33,7 +39,7 @@ class RecordScorer:
             reason = f"its key and prediction pass the prediction topic's limit of {self._capacity:,} bytes"
             rejections |= dict.fromkeys(decoded.rows[oversize].tolist(), Rejection("too_large", reason))
             predictions = predictions[~oversize]
-        return predictions, rejections
+        return Scored(predictions, rejections, len(decoded.rows) if names and known.isdisjoint(names) else 0)
 
 
 def pieces(published: PublishedModel, records: Records, explain: bool = False) -> Iterator[Records]:

@@ -1,7 +1,7 @@
 """The scorer's role: predictions, dead letters and offsets, committed together in transactions."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from stream_nb.codec.encode import dead_letters
@@ -9,8 +9,9 @@ from stream_nb.data.records import Messages, Records
 from stream_nb.errors import Refusal
 from stream_nb.service import metrics, topics
 from stream_nb.service.follower import Follower
+from stream_nb.service.published import PublishedModel
 from stream_nb.service.role import RoleContext, TransactionalRole
-from stream_nb.service.scorer.records import RecordScorer, pieces
+from stream_nb.service.scorer.records import RecordScorer, Scored, pieces
 from stream_nb.service.start import settle_start
 from stream_nb.settings import Settings
 from stream_nb.transport import Member, Offsets, Transport, oldest_time_ms
@@ -83,24 +84,32 @@ class Scorer(TransactionalRole):
             super().save(member)
             self._unsaved.clear()
 
-    def process(self, records: Records) -> None:
+    def preparation(self, records: Records) -> Callable[[], tuple[PublishedModel, Scored, float]]:
+        model = self._follower.serving  # chosen here, so that versions never go back within a partition
+
+        def score() -> tuple[PublishedModel, Scored, float]:
+            began = self._clock.monotonic_s()
+            return model, self._scorer.score(model, records), self._clock.monotonic_s() - began
+
+        return score
+
+    def process(self, records: Records, prepared: tuple[PublishedModel, Scored, float]) -> None:
         self._include(records)
-        model, began, p = self._follower.serving, self._clock.monotonic_s(), records.partition
-        predictions, rejections = self._scorer.score(model, records)
+        (model, (predictions, rejections, unknown_events), work_s), p = prepared, records.partition
         parts = [(self._settings.predictions_topic, predictions)]
         if rejections:
             letters = dead_letters(records, rejections, "scorer", self._settings.dead_letter_payloads)
             parts.append((self._settings.dead_letters_topic, letters))
         output = self._unsaved.setdefault(p, UnsavedOutput(self._positions[p]))
         output.parts += parts
-        output.work_s += self._clock.monotonic_s() - began
+        output.work_s += work_s
         output.next_offset = self._positions[p] = records.next_offset
         for topic, messages in parts:
             self._writer.send(topic, p, messages)
         self._progress.count(len(records), rejections.values(), len(records) - len(predictions) - len(rejections))
         if len(model.pipeline.labels) == 1:
             self._progress.count_warning(len(predictions), ONE_CLASS)
-        self._progress.count_warning(self._scorer.unknown_events, UNKNOWN_FEATURES)
+        self._progress.count_warning(unknown_events, UNKNOWN_FEATURES)
 
     def check(self) -> None:
         topics.check_unchanged(self._transport, self._topic_ids)
