@@ -16,6 +16,7 @@ from stream_nb.model.stats.statistics import Statistics
 from stream_nb.model.summary import curves_of
 from stream_nb.validate.covariances import compare_covariances
 from stream_nb.validate.discrete import compare_discrete
+from stream_nb.validate.experts import compare_experts
 from stream_nb.validate.history import History
 from stream_nb.validate.recount import compare_counts
 from stream_nb.validate.references import REFERENCES, Curves, Reference, model_of
@@ -36,6 +37,7 @@ def compare(model: NaiveBayes, history: History, report: Validation) -> None:
         report.checks.append(Check("history", "batch refit", "not compared", detail))
         return
     report.checks += compare_covariances(model.pipeline.state, history)
+    report.checks += compare_experts(model.pipeline.state, history)
     model = _plain(model)
     summary = model.summary()
     # The summary lacks the Gaussians of features that scoring ignores, which are compared too.

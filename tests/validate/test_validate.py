@@ -1,5 +1,6 @@
 import random
 from contextlib import closing
+from itertools import pairwise
 
 import confluent_kafka as ck
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from stream_nb.data.records import Messages
 from stream_nb.data.text import Documents
 from stream_nb.devtools.demo.sending import send
+from stream_nb.model.experts import class_counts
 from stream_nb.model.kinds.conform import BothWays
 from stream_nb.model.likelihoods import discrete, gaussian
 from stream_nb.model.settings import ModelSettings
@@ -90,6 +92,76 @@ def test_an_adaptive_model_s_covariances_are_compared(in_memory, factor, outcome
     service = learned(configured(in_memory, adaptive=True), events)
     republish(service, nudge)
     assert outcomes(service)["covariances", "batch refit"] == outcome
+
+
+EXPERT_KINDS = KINDS | {"customer": "key"}
+COUNTED = ("cells", "pairs of categories", "key records", "words", "word pairs", "character runs")
+
+
+def for_experts(count):
+    events = [event | {"weight": 1 + i % 3} for i, event in enumerate(mixed(count))]
+    for i, event in enumerate(events):
+        event["features"] |= {"customer": i % 41, "growing": (-1.03) ** i * (i % 5), "mcc": str(5411 + i % 3)}
+    return events
+
+
+def expert_checks(service):
+    checks = validate(service.connect(), service.settings).checks
+    return {c.subject.removeprefix("experts' "): c for c in checks if c.subject.startswith("experts'")}
+
+
+@pytest.mark.parametrize("half_life", [None, "1h"])
+def test_the_experts_counts_pass_whatever_the_partitions_and_batches(in_memory, half_life):
+    service = configured(in_memory, features=EXPERT_KINDS, adaptive=True, half_life=half_life)
+    events = aged(for_experts(400), HOUR_MS // 8)
+    for first, stop in pairwise([0, 1, 7, 60, 400]):
+        learned(service, events[first:stop])
+    assert sum(shard.state.events > 0 for shard in service.published().shards.values()) > 1
+    assert {name: c.outcome for name, c in expert_checks(service).items()} == dict.fromkeys(COUNTED, "passed")
+
+
+def first_integer(*names, part=0):
+    hashes = class_counts.name_keys(names).tolist()
+    return -1 - (hashes[0] << 31 ^ hashes[1]) if len(names) == 2 else 8 * hashes[0] + part if part else hashes[0]
+
+
+@pytest.mark.parametrize(
+    ("subject", "expert", "first", "step"),
+    [
+        ("cells", "cells", 0, -1),
+        ("cells", "cells", first_integer("growing", part=1), -1),
+        ("cells", "cells", first_integer("code", part=4), 1),
+        ("cells", "cells", first_integer("flag", part=4), -1),
+        ("pairs of categories", "cells", first_integer("code", "flag"), 1),
+        ("key records", "key records", first_integer("customer", part=4), -1),
+        ("words", "words", first_integer("tags"), 1),
+        ("word pairs", "word pairs", first_integer("note"), -1),
+        ("character runs", "character runs", first_integer("body"), -1),
+    ],
+)
+def test_an_expert_s_count_that_is_one_off_fails(in_memory, subject, expert, first, step):
+    def nudge(shard):
+        cells, weights = shard.state.experts[expert].table.items()
+        row = np.flatnonzero(cells[:, 0] == first)[0]
+        weights[row, weights[row].argmax()] += step
+
+    service = learned(configured(in_memory, features=EXPERT_KINDS, adaptive=True), for_experts(60))
+    republish(service, nudge)
+    assert [name for name, check in expert_checks(service).items() if check.outcome != "passed"] == [subject]
+    assert expert_checks(service)[subject].outcome == "failed"
+
+
+def test_an_expert_past_its_cap_is_not_compared_unless_a_count_is_too_high(in_memory, monkeypatch):
+    def inflate(shard):
+        shard.state.experts["words"].table.items()[1][0] += 1e6
+
+    monkeypatch.setattr(class_counts, "MAX_CELLS", 16)
+    service = learned(configured(in_memory, features=EXPERT_KINDS, adaptive=True), for_experts(100))
+    checks = expert_checks(service)
+    assert {name: check.outcome for name, check in checks.items()} == dict.fromkeys(COUNTED, "not compared")
+    assert all("passed its cap" in check.detail for check in checks.values())
+    republish(service, inflate)
+    assert expert_checks(service)["words"].outcome == "failed"
 
 
 def test_a_wrong_scoring_formula_fails(in_memory, monkeypatch):
