@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchmarks.bench import Bench
 from benchmarks.chart import chart
+from benchmarks.peers import LEARNERS
 
 SUITES = ("race", "shapes", "python", "growth", "files", "serving", "starting")
 LONG_SUITES = ("sizing", "dashboard", "feed", "latency", "recovery", "endurance", "drift", "accuracy")
@@ -29,11 +30,12 @@ def main():
     parser.add_argument("--rounds", type=int, default=3, help="each figure is the median (default: 3)")
     parser.add_argument("--only", default="", metavar="REGEX", help="only the cases whose names match")
     parser.add_argument("--data", metavar="PATH", help="a labelled file for the suite drift; a folder for accuracy")
+    parser.add_argument("--peers", nargs="*", choices=LEARNERS, default=[*LEARNERS], help="for accuracy (default: all)")
     parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="also draw the figures that have peers")
     given, figures = parser.parse_args(), []
     with (
         tempfile.TemporaryDirectory() as folder,
-        Bench(Path(folder), given.brokers, given.rounds, given.only, given.data) as bench,
+        Bench(Path(folder), given.brokers, given.rounds, given.only, given.data, given.peers) as bench,
     ):
         for suite in given.suites or SUITES:
             print(f"\n| {suite} | stream-nb | Peer | Its figure | Ratio | Goal |\n|---|--:|---|--:|--:|--:|")

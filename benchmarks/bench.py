@@ -27,7 +27,7 @@ COMMAND = (sys.executable, "-m", "stream_nb")
 
 @dataclass(frozen=True)
 class Figure:
-    """Ours beside a peer's from the same run. With a peer, the goal is the least ratio; without, the most of ours."""
+    """Ours beside a peer's from the same run. With a peer, the goal is the least ratio; without, the worst of ours."""
 
     name: str
     ours: float
@@ -35,15 +35,21 @@ class Figure:
     peer: str = ""
     theirs: float | None = None
     goal: float | None = None
+    more_is_better: bool = False  # as it always is for a rate
 
     @property
     def ratio(self):
         """Above 1 if ours is the better."""
-        return self.theirs and (self.ours / self.theirs if self.unit.endswith("/s") else self.theirs / self.ours)
+        rises = self.more_is_better or self.unit.endswith("/s")
+        return self.theirs and (self.ours / self.theirs if rises else self.theirs / self.ours)
 
     @property
     def short(self):
-        return self.goal is not None and (self.ratio < self.goal if self.theirs else self.ours > self.goal)
+        if self.goal is None:
+            return False
+        if self.theirs:
+            return self.ratio < self.goal
+        return self.ours < self.goal if self.more_is_better else self.ours > self.goal
 
 
 class Usage(NamedTuple):
@@ -56,9 +62,10 @@ class Usage(NamedTuple):
 class Bench(Processes):
     """A scratch folder, processes and topics, all gone at the end. A broker starts when it is first needed."""
 
-    def __init__(self, folder, brokers, rounds, only, data):
+    def __init__(self, folder, brokers, rounds, only, data, peers):
         super().__init__(folder)
         self._given_brokers, self.rounds, self._only, self.data = brokers, rounds, only, data
+        self.peers = peers
         self._prefix = f"bench-{uuid.uuid4().hex[:6]}"
 
     def wants(self, name):

@@ -12,10 +12,16 @@ from pathlib import Path
 HERE = Path(__file__).parent
 TOOLS = HERE.parents[1] / ".tools"
 NAMES = {"tuned": "hand-tuned Python", "jvm": "Java and MOA", "quix": "Quix Streams and river"}
+LEARNERS = {"forest": "river's forest", "patches": "MOA's random patches", "wabbit": "Vowpal Wabbit"}
 
 
 def command(peer):
-    return _java() if peer == "jvm" else [_python(), HERE / f"{peer}.py"]
+    return [*_java(), "Moa"] if peer == "jvm" else [_python(), HERE / f"{peer}.py"]
+
+
+def learner(peer):
+    """A peer in accuracy. Unlike the others it takes TABLE_FILE DELAY, and prints its result as JSON."""
+    return [*_java(), "Patches"] if peer == "patches" else [_python(), HERE / "learners.py", peer]
 
 
 @cache
@@ -32,5 +38,5 @@ def _java():
     libraries = TOOLS / "moa"
     fetch = ["dependency:copy-dependencies", f"-DoutputDirectory={libraries}"]
     subprocess.run(["mvn", "-q", "-B", "-f", HERE / "pom.xml", *fetch], check=True, stdout=sys.stderr)
-    subprocess.run(["javac", "-nowarn", "-cp", f"{libraries}/*", "-d", libraries, HERE / "Moa.java"], check=True)
-    return ["java", "-cp", f"{libraries}/*:{libraries}", "Moa"]
+    subprocess.run(["javac", "-nowarn", "-cp", f"{libraries}/*", "-d", libraries, *HERE.glob("*.java")], check=True)
+    return ["java", "-cp", f"{libraries}/*:{libraries}"]
