@@ -9,6 +9,9 @@ import sys
 import time
 from pathlib import Path
 
+# Word pairs, alone and with affixes. A prefix suits English, and many affixes suit Korean.
+TEXT_OPTIONS = ["--ngram t2", "--ngram t2 --affix +4t", "--ngram t2 --affix +3t,+4t,+5t,+6t,+7t,-3t,-4t"]
+
 
 def accuracy(predict, learn, events, labels, delay):
     right = 0
@@ -22,7 +25,7 @@ def accuracy(predict, learn, events, labels, delay):
 def forest(kinds, rows, labels, delay):
     from river.forest import ARFClassifier
 
-    model = ARFClassifier(nominal_attributes=[name for name in kinds if kinds[name] == "category"], seed=0)
+    model = ARFClassifier(nominal_attributes=[name for name in kinds if kinds[name] == "category"], seed=1)
     began = time.monotonic()
     return accuracy(model.predict_one, model.learn_one, rows, labels, delay), time.monotonic() - began
 
@@ -31,7 +34,7 @@ def wabbit(kinds, rows, labels, delay):
     """The best, in hindsight, of two losses with and without all pairs of features, or word pairs and affixes."""
     numbers = {label: i for i, label in enumerate(dict.fromkeys(labels), 1)}
     lines, labels = [wabbit_line(kinds, row) for row in rows], [numbers[label] for label in labels]
-    extras = ["--ngram t2", "--ngram t2 --affix +3t,-3t,+4t,+5t"] if "text" in kinds.values() else ["-q ff"]
+    extras = TEXT_OPTIONS if "text" in kinds.values() else ["-q ff"]
     return max(
         wabbit_with(f"--oaa {len(numbers)} -b 24 --loss_function {loss} {extra}", lines, labels, delay)
         for loss in ("squared", "logistic")
