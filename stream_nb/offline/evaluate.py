@@ -36,8 +36,9 @@ class _Baselines:
 
     def learn(self, label: str) -> None:
         self._counts[label] += 1
-        rivals = (label, label if self._majority is None else self._majority)
-        self._majority, self._last = min(rivals, key=lambda rival: (-self._counts[rival], rival)), label
+        self._last, rival = label, self._majority
+        if rival is None or (self._counts[label], rival) > (self._counts[rival], label):  # a tie goes to the first
+            self._majority = label
 
 
 def prequential(

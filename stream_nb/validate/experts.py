@@ -18,8 +18,8 @@ from stream_nb.data.text import Documents
 from stream_nb.data.values import label_text
 from stream_nb.model.experts import class_counts
 from stream_nb.model.experts.cells import MAX_PAIRED
-from stream_nb.model.experts.class_counts import ClassCounts, name_keys
-from stream_nb.model.experts.protocol import first_names
+from stream_nb.model.experts.class_counts import ClassCounts
+from stream_nb.model.experts.protocol import first_names, name_keys
 from stream_nb.model.settings import TEXT_KINDS
 from stream_nb.model.state import State
 from stream_nb.validate.history import History

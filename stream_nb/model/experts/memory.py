@@ -29,10 +29,10 @@ class Memory:
         return self.statistics.size
 
     def learn(self, events: LabelledBatch, readings: Readings) -> None:
-        self.statistics.learn(events, readings.settings, shown=False)
+        self.statistics.learn(events, readings.settings, readings.of_strings)
 
     def scale(self, factor: float) -> None:
-        self.statistics = forgetting.faded(self.statistics, factor)
+        self.statistics = forgetting.faded(self.statistics, factor, half_lives=16)
 
     def absorb(self, other: Self, factor: float, renames: Mapping[Label, Label | None]) -> None:
         self.statistics.absorb(other.statistics, factor, forgetting.FLOOR, renames)

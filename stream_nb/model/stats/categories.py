@@ -61,7 +61,7 @@ class Categories(Counts):
         self._merge(other, features, classes, factor, kept)
         if not kept.any():
             return
-        used = np.unique(other.weights.items()[0][kept, 0])
+        used = np.bincount(other.weights.items()[0][kept, 0]).nonzero()[0]
         theirs, keys = other.vocabulary.pairs[used].T
         terms = self.terms(features[theirs], keys << other.shifts[theirs])
         np.add.at(self.vocabulary.values[:, SIGHTINGS], terms, other.vocabulary.values[used, SIGHTINGS])

@@ -102,13 +102,13 @@ class Counts:
         if not len(pairs):
             return
         theirs, keys = other.vocabulary.pairs[pairs[:, 0]].T
-        shifts, used = self.shifts.copy(), np.unique(theirs)
+        shifts, used = self.shifts.copy(), np.bincount(theirs).nonzero()[0]
         shifts[features[used]] = np.maximum(shifts[features[used]], other.shifts[used])
         if (shifts != self.shifts).any():
             self._rebuild(shifts)
 
         def spell(at: Ints) -> list[str | None]:
-            return [other.spellings[term] for term in pairs[at, 0].tolist()]
+            return [*map(other.spellings.__getitem__, pairs[at, 0].tolist())]
 
         cells = features[theirs], keys << other.shifts[theirs], classes[pairs[:, 1]], weights[:, 0] * factor
         for first in range(0, len(pairs), _KEYS_AT_A_TIME):

@@ -8,10 +8,10 @@ from stream_nb.model.stats.statistics import Statistics
 FLOOR = 1e-9  # entries of this weight or less are dropped: an event of weight 1 after 30 half-lives
 
 
-def faded(statistics: Statistics, factor: float) -> Statistics:
-    """Scale in place. Every two half-lives, return a copy without the entries below FLOOR instead, to free space."""
+def faded(statistics: Statistics, factor: float, half_lives: int = 2) -> Statistics:
+    """Scale in place. Every few `half_lives`, return a copy without the entries below FLOOR instead, to free space."""
     statistics.scale(factor)
-    if statistics.unit > 0.25:
+    if statistics.unit > 0.5**half_lives:
         return statistics
     (copy := Statistics()).absorb(statistics, floor=FLOOR)
     return copy

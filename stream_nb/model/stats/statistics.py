@@ -1,6 +1,6 @@
 """The statistics of naive Bayes, by feature and class. They can be merged and scaled, and are not smoothed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import compress
 from typing import cast
 
@@ -15,7 +15,7 @@ from stream_nb.data.strings import DATE
 from stream_nb.data.text import Documents, Tokens
 from stream_nb.data.values import Label
 from stream_nb.model.kinds.conform import both_ways
-from stream_nb.model.settings import TEXT_KINDS, ModelSettings
+from stream_nb.model.settings import ModelSettings
 from stream_nb.model.stats.categories import Categories
 from stream_nb.model.stats.counts import Counts, float_keys
 from stream_nb.model.stats.moments import Moments
@@ -29,6 +29,8 @@ FRACTIONS, NUMERALS, CODES = 6, 7, 8  # the values that `both_ways` converted
 # And these count each event once:
 STRINGS, STRING_WORDS, DATES = 1, 2, 9  # of undeclared features
 CUT_EVENTS = 10  # events that exceeded MAX_EVENT_WORDS
+
+ReadStrings = Callable[[tuple[str, ...]], list[str]]  # features' names -> their kinds
 
 
 class Statistics:
@@ -51,10 +53,10 @@ class Statistics:
         """The number of entries."""
         return self.moments.table.size + self.amounts.size + sum(counts.weights.size for counts in self.all_counts)
 
-    def learn(self, events: LabelledBatch, settings: ModelSettings, shown: bool = True) -> None:
+    def learn(self, events: LabelledBatch, settings: ModelSettings, read: ReadStrings | None = None) -> None:
         """Learn checked rows that conform to the declared kinds.
 
-        Statistics that are never `shown` save the time of spelling their words.
+        A short memory is told how to `read` each feature's strings. It counts them only that way, and spells none.
         """
         if np.count_nonzero(events.weights) < len(events):
             events = events[np.flatnonzero(events.weights)]
@@ -63,7 +65,9 @@ class Statistics:
         batch, *converted = both_ways(events.features, settings)
         self._learn_numbers(batch.numbers, classes, weights, settings)
         if batch.symbols is not None and batch.symbols.names:
-            self._learn_symbols(batch.symbols, batch.documents, classes, weights, settings, shown)
+            names = batch.symbols.names
+            kinds = read(names) if read else [settings.features.get(name) for name in names]
+            self._learn_symbols(batch.symbols, batch.documents, classes, weights, kinds, shown=read is None)
         for column, values in zip((FRACTIONS, NUMERALS, CODES), converted, strict=True):
             if values:
                 names, (rows, columns, _) = values
@@ -125,12 +129,11 @@ class Statistics:
         documents: Documents,
         classes: Ints,
         weights: Floats,
-        settings: ModelSettings,
+        kinds: Sequence[str | None],
         shown: bool,
     ) -> None:
         """An undeclared string counts as a category and as a text: only the merged statistics can tell which it is."""
         features, entries = self._feature_numbers(symbols), symbols.entries()
-        kinds = [settings.features.get(name) for name in symbols.names]
 
         def place(chosen: Entries) -> tuple[Ints, Ints]:
             return features[chosen.columns], classes[chosen.rows]
@@ -148,9 +151,9 @@ class Statistics:
         def strings(chosen: Entries) -> Entries:
             return chosen.where(~documents.listed[chosen.values.astype(np.int64)]) if documents.has_lists else chosen
 
-        if any(may_be_category := [kind not in (*TEXT_KINDS, "key") for kind in kinds]):
+        if any(may_be_category := [kind in (None, "categorical") for kind in kinds]):
             count(self.categories, documents.categories, strings(entries.in_columns(may_be_category)))
-        if "key" in kinds:
+        if shown and "key" in kinds:  # a key's short memories are its records
             count(self.categories, documents.categories, entries.in_columns([kind == "key" for kind in kinds]), False)
         if None in kinds:
             undeclared = entries.in_columns([kind is None for kind in kinds])
