@@ -98,6 +98,15 @@ class Skipped(BaseModel):
         return inside & (self.from_time <= times_ms) & (times_ms <= self.to_time)
 
 
+class Output(BaseModel):
+    """What a prediction holds: the `[output]` table of the config file."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    keep: tuple[str, ...] = ()
+    top: PositiveInt | None = None
+
+
 class Settings(SecuritySettings):
     """docs/settings.md describes each one."""
 
@@ -142,6 +151,7 @@ class Settings(SecuritySettings):
     maven_mirror: str | None = None
     log_format: Literal["text", "json"] = "text"
     fields: Fields = STANDARD
+    output: Output = Output()
     model: Annotated[ModelSettings, AfterValidator(_with_text_labels)] = ModelSettings()
 
     @model_validator(mode="before")

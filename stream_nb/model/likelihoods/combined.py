@@ -11,7 +11,7 @@ from stream_nb.data.names import UNKNOWN
 from stream_nb.data.rows import Entries, NamedRows
 from stream_nb.data.text import Documents, Tokens
 from stream_nb.model.kinds.readings import Readings
-from stream_nb.model.likelihoods import LIKELIHOODS
+from stream_nb.model.likelihoods.by_kind import LIKELIHOODS
 from stream_nb.model.likelihoods.estimates import Estimates, Likelihood
 from stream_nb.model.likelihoods.gaussian import Gaussian
 
