@@ -118,6 +118,11 @@ def _model_commands(commands: Any) -> None:
     pin.add_argument("checkpoint", type=_at_least(0), metavar="CHECKPOINT", help="from `model history`")
     _json(pin)
     _json(_command(actions, "unpin", "model_pin:pin", "return every scorer to the live model"))
+    start = _command(actions, "import", "model_settings:import_file", "start a new name from a model file")
+    start.add_argument("model_file", type=Path, metavar="FILE", help="as written by fit or model export")
+    _json(start)
+    _json(_command(actions, "set", "model_settings:store", "make every process score with the config's [model]"))
+    _json(_command(actions, "unset", "model_settings:clear", "let each process score with its own settings again"))
     for command in (model, export):
         _model_file(command, "a model file, in place of the model on Kafka")
         _json(command)

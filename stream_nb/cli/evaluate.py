@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from stream_nb.cli.decision import print_decision
 from stream_nb.cli.hints import print_hints
 from stream_nb.cli.input_file import BadRows, check_output, read_with_progress
 from stream_nb.cli.output import print_json, print_table, progress_bar
@@ -62,12 +63,15 @@ def main(
         else:
             result = prequential(batches, model := fit([], settings.model), delay, positive, write)
     NoticeLog().say(notices := model.notices())
-    feature_hints = hints(sample, model.classifier)
+    feature_hints, decision = hints(sample, model.classifier), model.classifier.decision.in_force()
     if as_json:
         advice = {"hints": feature_hints, "notices": [notice._asdict() for notice in notices]}
-        print_json({**asdict(result), "bad_rows": bad.count, **advice})
+        print_json(
+            {**asdict(result), "decision": model.classifier.decision.in_force(), "bad_rows": bad.count, **advice}
+        )
     else:
         _print(result)
+        print_decision(decision)
         print_hints(feature_hints, "put this in a TOML file and pass it with --config")
     if charts:
         charts.write(result)
@@ -90,6 +94,8 @@ def _print(result: Evaluation) -> None:
         ("macro recall", f"{result.macro_recall:.4f}"),
         ("log loss, nats", f"{result.log_loss:.4f}"),
         ("events given no label", f"{result.undecided:,}"),
+        ("coverage", f"{result.coverage:.2%}"),
+        ("accuracy where labelled", f"{result.labelled_accuracy or 0:.2%}"),
     ]
     if binary := result.binary:
         figures.append(("ROC AUC", f"{binary.roc_auc:.4f}"))

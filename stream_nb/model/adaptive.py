@@ -23,7 +23,7 @@ PIECES_A_VALUE = 20  # roughly, over all experts. It sizes the steps that bound 
 
 class AdaptiveClassifier(Classifier):
     def __init__(self, state: State, settings: ModelSettings) -> None:
-        super().__init__(state.statistics, settings)
+        super().__init__(state.statistics, settings, state.graded)
         experts: dict[str, Expert] = {LONGEST: Memory(state.statistics)}
         experts |= {name: state.experts.get(name) or empty() for name, (empty, _) in EXPERTS.items()}
         self.stacking = state.stacking
@@ -59,7 +59,7 @@ class AdaptiveClassifier(Classifier):
         weights = self.stacking.weights_of(evidence.names, evidence.first_weights)
         _add_weighted(scores, evidence.rows, evidence.columns, weights, evidence.log_likelihoods, np.inf)
         posteriors = normalise(scores, self.priors)
-        return Scores(self.labels, posteriors, self.decide(posteriors), evidence)
+        return Scores(self.labels, posteriors, self.decision.choose(posteriors), evidence)
 
     def _evidence(self, batch: Batch) -> tuple[StackedEvidence, tuple[str, ...]]:
         """Also returns each name's title in explanations."""

@@ -11,14 +11,14 @@ from stream_nb.data.arrays import Floats, Ints, compiled
 from stream_nb.data.batch import Batch
 from stream_nb.data.names import Names
 from stream_nb.data.values import Label, label_key, label_order
+from stream_nb.model.decision import Decision
 from stream_nb.model.explain import explain
 from stream_nb.model.likelihoods.combined import Likelihoods, Pieces
 from stream_nb.model.likelihoods.estimates import Estimates
+from stream_nb.model.score_counts import ScoreCounts
 from stream_nb.model.settings import ModelSettings
 from stream_nb.model.stacking import StackedEvidence
 from stream_nb.model.stats.statistics import Statistics
-
-NO_LABEL = -1
 
 
 @dataclass(slots=True)
@@ -43,11 +43,12 @@ class Scores:
 class Classifier:
     """Scores from statistics that no longer change. After more learning, make a new one."""
 
-    def __init__(self, statistics: Statistics, settings: ModelSettings) -> None:
+    def __init__(self, statistics: Statistics, settings: ModelSettings, graded: ScoreCounts | None = None) -> None:
         self.settings = settings
         self.labels: list[Label] = sorted(statistics.classes, key=label_order)  # the columns of every result
         classes = statistics.classes.find(self.labels)
         self.priors = _priors(self.labels, statistics.weights[classes], settings)
+        self.decision = Decision(self.labels, settings, graded or ScoreCounts())
         self.likelihoods = Likelihoods(Estimates(statistics, classes, settings))
 
     def posteriors(self, batch: Batch) -> Floats:
@@ -72,23 +73,7 @@ class Classifier:
 
     def predict(self, batch: Batch, for_learning: bool = False) -> Scores:
         posteriors = self.posteriors(batch)
-        return Scores(self.labels, posteriors, self.decide(posteriors))
-
-    def decide(self, posteriors: Floats) -> Ints:
-        """For each row, the chosen class's column, or NO_LABEL. A tie goes to the class that sorts first."""
-        if not self.labels:
-            return np.full(len(posteriors), NO_LABEL)
-        stated, confidence, candidates = self.settings.thresholds, self.settings.min_confidence, posteriors
-        thresholds = np.array([stated.get(label_key(label), np.nan) for label in self.labels]) if stated else None
-        if thresholds is not None and np.isnan(thresholds).any():
-            candidates = np.where(np.isnan(thresholds), posteriors, -1)  # only the labels without a threshold
-        chosen: Ints = candidates.argmax(axis=1)
-        if confidence:
-            chosen[candidates.max(axis=1) < confidence] = NO_LABEL
-        if thresholds is not None:  # among labels that reach their thresholds, take the highest posterior / threshold
-            margins = np.where(posteriors >= thresholds, (posteriors + 1e-300) / np.maximum(thresholds, 1e-300), 0)
-            chosen = np.where(margins.any(axis=1), margins.argmax(axis=1), chosen)
-        return chosen
+        return Scores(self.labels, posteriors, self.decision.choose(posteriors))
 
     def explain(self, batch: Batch) -> list[dict[str, Any]]:
         """For each row, the parts of Bayes' rule. docs/model.md describes them."""
@@ -96,7 +81,7 @@ class Classifier:
             return [{} for _ in range(len(batch))]
         logs = self.log_posteriors(batch)
         posteriors, batch = self.posteriors(batch), self.likelihoods.readings.conformed(batch)
-        return explain(self.labels, self.priors, self.pieces(batch), posteriors, logs, self.decide(posteriors))
+        return explain(self.labels, self.priors, self.pieces(batch), posteriors, logs, self.decision.choose(posteriors))
 
 
 def _priors(labels: list[Label], weights: Floats, settings: ModelSettings) -> Floats:

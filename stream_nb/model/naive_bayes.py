@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from stream_nb.data import frames
 from stream_nb.data.batch import Batch, LabelledBatch
 from stream_nb.data.values import Features, Label, Timestamp, check_features, check_label, check_weight, epoch_ms
-from stream_nb.model.classifier import NO_LABEL
+from stream_nb.model.decision import NO_LABEL
 from stream_nb.model.kinds.conform import conform, conform_one
 from stream_nb.model.notices import Notice, NoticeLog
 from stream_nb.model.pipeline import Pipeline

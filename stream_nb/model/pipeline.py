@@ -13,7 +13,9 @@ from stream_nb.data.batch import Batch, LabelledBatch
 from stream_nb.data.values import Label
 from stream_nb.model.adaptive import PIECES_A_VALUE, AdaptiveClassifier
 from stream_nb.model.classifier import Classifier, Scores
+from stream_nb.model.decision import fading
 from stream_nb.model.notices import Notice, feature_notices, label_notices
+from stream_nb.model.score_counts import ScoreCounts
 from stream_nb.model.settings import ModelSettings
 from stream_nb.model.stacking import Stacking
 from stream_nb.model.state import State
@@ -21,6 +23,7 @@ from stream_nb.model.stats.statistics import Statistics
 from stream_nb.model.summary import Summary
 
 _MOST_POSTERIORS, _MOST_EXPLAINED = 1 << 18, 1 << 10  # rows x classes at a time, which bounds the RAM used
+_FEW_ROWS, MANY_ROWS = 16, 128  # to test at a time. The second suits labels that come much later than that.
 _MOST_WAITING = 200_000  # events. Any more are learned before their labels' time, to bound the RAM used.
 
 
@@ -43,7 +46,7 @@ class Pipeline:
             if settings.adaptive:
                 self._classifier = AdaptiveClassifier(state, settings)
             else:
-                self._classifier = Classifier(state.statistics, settings)
+                self._classifier = Classifier(state.statistics, settings, state.graded)
         return self._classifier
 
     @property
@@ -82,13 +85,15 @@ class Pipeline:
         return replace(events, times_ms=np.fmin(times_ms, time.time() * 1000))
 
     def learn(self, events: LabelledBatch, predicted: Scores | None = None) -> None:
-        """Train the weights and update the statistics."""
+        """Learn from what was predicted for the events, if the settings need that, and update the statistics."""
         events = self.timed(events)
-        if self.settings.adaptive and predicted is None:
+        if (self.settings.adaptive or self.settings.has_targets) and predicted is None:
             LaggingModel(self).train(events)
             return
         if predicted is not None:
             self.train(events, predicted)
+            if self.settings.has_targets:
+                self.count_scores(events, predicted)
         self.update(events)
 
     def train(self, events: LabelledBatch, predicted: Scores, stacking: Stacking | None = None) -> None:
@@ -96,6 +101,21 @@ class Pipeline:
         if predicted.evidence is not None:
             truths = predicted.truths(self.settings.renamed(events.labels))
             (stacking or self.state.stacking).learn(predicted.evidence, predicted.labels, truths, events.weights)
+
+    def count_scores(
+        self, events: LabelledBatch, predicted: Scores, state: State | None = None, pace: float = 1.0
+    ) -> None:
+        """Add to the graded scores that thresholds follow: this model's, or those of `state` if given.
+
+        `pace` is how many events of all shards are graded for each of these.
+        """
+        (rows, labels), state, settings = self.truths(events.labels), state or self.state, self.settings
+        weights, truths = np.minimum(events.weights[rows], 1), predicted.truths(labels)
+        decay = fading(settings, (weights.sum() - weights.cumsum()) * pace)
+        posteriors, wanted = predicted.posteriors[rows], settings.alert_rate or ()
+        new = ScoreCounts.of(predicted.labels, posteriors, truths, lambda key: weights * decay(key), wanted)
+        new.add(state.graded, fading(settings, weights.sum() * pace))
+        state.graded = new
 
     def update(self, events: LabelledBatch, others: int = 0) -> None:
         """Add the events to the statistics. `others` counts those that other shards have learned."""
@@ -119,12 +139,12 @@ class Pipeline:
 
 
 class LaggingModel:
-    """Test-then-train for an adaptive model, in which an event is learned only once its label had arrived.
+    """Test-then-train for weights and thresholds, in which an event is learned only once its label had arrived.
 
     Testing on a fresher model than the scorers had would make the short memories look too good, and skew the weights.
     """
 
-    def __init__(self, pipeline: Pipeline, most_rows: int = 16) -> None:
+    def __init__(self, pipeline: Pipeline, most_rows: int = _FEW_ROWS) -> None:
         """Up to `most_rows` events are scored together, none of them by a model that has learned another."""
         self.pipeline, self._most_rows, self._count = pipeline, most_rows, 0
         self._waiting: deque[tuple[float, LabelledBatch]] = deque()  # each with the time when its labels arrived
@@ -134,7 +154,9 @@ class LaggingModel:
         for rows in self._steps(len(events)):
             step = events[rows]
             self.catch_up(np.inf if asked_ms is None else asked_ms[rows].min())
-            self.pipeline.train(step, self.pipeline.predict(step.features, for_learning=True))
+            self.pipeline.train(step, scores := self.pipeline.predict(step.features, for_learning=True))
+            if self.pipeline.settings.has_targets or len(step) > _FEW_ROWS:  # then it is cheap, and a target may come
+                self.pipeline.count_scores(step, scores)
             self._waiting.append((-np.inf if labelled_ms is None else labelled_ms[rows].max(), step))
             self._count += len(step)
         self.catch_up(-np.inf)

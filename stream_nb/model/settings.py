@@ -33,6 +33,8 @@ class ModelSettings:
     smoothing: Smoothing = "pooled"
     thresholds: dict[str, float] | None = None
     min_confidence: float | None = None
+    alert_rate: dict[str, float] | None = None
+    target_accuracy: float | None = None
     half_life: float | str | None = None
     adaptive: bool = False
     classes: dict[str, Label] = field(default_factory=dict)
@@ -57,12 +59,33 @@ class ModelSettings:
             self._set("thresholds", _probabilities("thresholds", self.thresholds))
         if self.min_confidence is not None:
             self._set("min_confidence", _probability("min_confidence", self.min_confidence))
+        self._check_targets()
         renames = {label_key(check_label(old)): "" if new is None else new for old, new in self.classes.items()}
         self._set("classes", {old: check_label(new) for old, new in renames.items()})
         if isinstance(self.half_life, str) and self.half_life.isdecimal():
             self._set("half_life", float(self.half_life))
         if self.half_life is not None and not 0 < (self.half_life_ms or self.half_life_events or 0) < math.inf:
             raise ValueError(f'half_life must be a duration such as "6h" or a number of events, not {self.half_life!r}')
+
+    def _check_targets(self) -> None:
+        if self.alert_rate is not None:
+            if not isinstance(self.alert_rate, Mapping):
+                raise ValueError("alert_rate must name its label, as in { fraud = 0.002 }")
+            self._set("alert_rate", _probabilities("alert_rate", self.alert_rate))
+            if not all(self.alert_rate.values()) or sum(self.alert_rate.values()) >= 1:
+                raise ValueError("alert_rate is a share of events: each must be above 0, and their sum below 1")
+            for label in self.alert_rate.keys() & (self.thresholds or {}):
+                raise ValueError(f"alert_rate sets the threshold of {label!r}: remove that label from thresholds")
+        if self.target_accuracy is not None:
+            if not 0 < self.target_accuracy < 1:
+                raise ValueError(f"target_accuracy must be between 0 and 1, such as 0.95, not {self.target_accuracy!r}")
+            if self.min_confidence is not None:
+                raise ValueError("target_accuracy sets min_confidence: remove one of the two")
+
+    @property
+    def has_targets(self) -> bool:
+        """Whether thresholds follow from graded events."""
+        return bool(self.alert_rate or self.target_accuracy)
 
     @property
     def half_life_ms(self) -> float | None:
@@ -79,6 +102,11 @@ class ModelSettings:
     def shape(self) -> dict[str, Any]:
         """The settings that decide what is counted, where they are not the defaults."""
         return {name: getattr(self, name) for name, default in _SHAPING.items() if getattr(self, name) != default}
+
+    def scoring_settings(self) -> dict[str, Any]:
+        """All the other settings, where they are not the defaults."""
+        defaults = vars(ModelSettings())
+        return {name: v for name, v in vars(self).items() if name not in _SHAPING and v != defaults[name]}
 
     def with_shape(self, shape: Mapping[str, Any]) -> Self:
         """These settings, changed to read statistics that were learned under `shape`."""

@@ -9,11 +9,13 @@ import numpy as np
 
 from stream_nb.data.batch import LabelledBatch
 from stream_nb.data.values import Label
+from stream_nb.model import decision
 from stream_nb.model.experts import EXPERTS
 from stream_nb.model.experts.protocol import Expert
 from stream_nb.model.kinds.readings import Readings
 from stream_nb.model.kinds.trials import has_trials, learn_after_trials
 from stream_nb.model.likelihoods.estimates import Estimates
+from stream_nb.model.score_counts import ScoreCounts
 from stream_nb.model.settings import ModelSettings
 from stream_nb.model.stacking import Stacking
 from stream_nb.model.stats import forgetting
@@ -28,6 +30,7 @@ class State:
     time_ms: float = 0.0  # the clock for half-lives in time: the latest event's timestamp
     experts: dict[str, Expert] = field(default_factory=dict)  # empty until an adaptive model has learned
     stacking: Stacking = field(default_factory=Stacking)
+    graded: ScoreCounts = field(default_factory=ScoreCounts)  # recent events' scores, for thresholds that follow them
 
     @property
     def size(self) -> int:
@@ -44,6 +47,7 @@ class State:
         factors = [2.0 ** -_half_lives(settings, tick - p.tick, max(time_ms - p.time_ms, 0)) for p in parts]
         for part, factor in zip(parts, factors, strict=True):
             whole.statistics.absorb(part.statistics, factor, forgetting.FLOOR if settings.half_life else 0.0, renames)
+            whole.graded.add(part.graded, decision.fading(settings, tick - part.tick))
         if settings.adaptive:
             for name, (empty, half_life) in EXPERTS.items():
                 whole.experts[name] = expert = empty()

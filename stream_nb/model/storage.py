@@ -16,6 +16,7 @@ import zstandard
 
 from stream_nb.data.values import Label
 from stream_nb.model.experts import EXPERTS, LONGEST
+from stream_nb.model.score_counts import ScoreCounts
 from stream_nb.model.settings import ModelSettings
 from stream_nb.model.stacking import WeightName, prior_name
 from stream_nb.model.state import State
@@ -65,6 +66,7 @@ class StoredDynamics(msgspec.Struct, omit_defaults=True, rename=_STORED_NAMES):
     bias_classes: list[Label] = []
     weights: bytes = b""  # float64 (names, 2)
     biases: bytes = b""  # float64 (classes, 2)
+    graded: ScoreCounts = msgspec.field(default_factory=ScoreCounts)
     memories: list[Any] = []  # format 2 only: the short memories, in place of `experts`
     weight_features: list[str] = []  # format 2 only: `weights` was (priors + these features, 2, memories)
 
@@ -72,13 +74,13 @@ class StoredDynamics(msgspec.Struct, omit_defaults=True, rename=_STORED_NAMES):
     def of(cls, state: State) -> Self:
         experts, stacking = {name: expert.stored() for name, expert in state.experts.items()}, state.stacking
         parameters = [*stacking.names], [*stacking.classes], array_bytes(stacking.weights), array_bytes(stacking.biases)
-        return cls(state.events, state.tick, state.time_ms, experts, *parameters)
+        return cls(state.events, state.tick, state.time_ms, experts, *parameters, state.graded)
 
     def restore(self, statistics: StoredStatistics) -> State:
         """An expert that was not stored starts empty."""
         if self.memories or (self.weights and not self.weight_names):
             self._upgrade()
-        state = State(statistics.restore(), self.events, self.tick, self.time_ms)
+        state = State(statistics.restore(), self.events, self.tick, self.time_ms, graded=self.graded)
         for name in (name for name in EXPERTS if name in self.experts):
             state.experts[name] = EXPERTS[name][0]()
             try:

@@ -12,7 +12,7 @@ from stream_nb.data.batch import LabelledBatch
 from stream_nb.data.names import Coded
 from stream_nb.errors import Refusal
 from stream_nb.files import BadRow, Chunk
-from stream_nb.model.pipeline import LaggingModel, Pipeline
+from stream_nb.model.pipeline import MANY_ROWS, LaggingModel, Pipeline
 from stream_nb.model.settings import ModelSettings
 from stream_nb.offline.delay import NO_DELAY, Delay
 from stream_nb.offline.tables import decoded_table
@@ -55,10 +55,11 @@ def ids_of(events: Decoded, lines: Ints) -> list[object]:
 
 
 def fit(batches: Iterable[LabelledBatch], settings: ModelSettings, delay: Delay = NO_DELAY) -> Pipeline:
-    """The delay only changes an adaptive model's weights: every event is learned in the end."""
-    lagging = LaggingModel(model := Pipeline(settings))
+    """The delay only changes an adaptive model's weights, and derived thresholds: every event is learned in the end."""
+    model = Pipeline(settings)
+    lagging = LaggingModel(model, MANY_ROWS) if delay.duration else LaggingModel(model)
     for batch, asked, due in delay.clocked(batches):
-        if settings.adaptive and delay.amount:
+        if (settings.adaptive or settings.has_targets) and delay.amount:
             lagging.train(model.timed(batch), asked, due)
         else:
             model.learn(batch)

@@ -6,7 +6,9 @@ from statistics import fmean
 
 import numpy as np
 
+from stream_nb.data.values import label_key
 from stream_nb.errors import Refusal
+from stream_nb.quality.curves import CurvePoint, curve
 from stream_nb.quality.figures import ClassFigures, Figures, ReliabilityBin
 from stream_nb.quality.ranking import Binary, Ranking
 from stream_nb.quality.tally import SMALLEST_POSTERIOR, UNDECIDED, GradedBatch, Tally
@@ -33,12 +35,17 @@ class Evaluation:
     macro_f1: float
     macro_recall: float
     undecided: int
+    coverage: float | None
+    labelled_accuracy: float | None
+    average_precision: float | None
     baselines: dict[str, float]
     classes: dict[str, ClassFigures]  # the true labels, sorted
     confusion: dict[str, dict[str, int]]  # by true label, then by predicted label, without the undecided events
     binary: Binary | None
     series: list[SeriesPoint]
     reliability: list[ReliabilityBin]
+    precision_recall: list[CurvePoint]
+    accuracy_coverage: list[CurvePoint]
 
 
 class Evaluator:
@@ -70,6 +77,7 @@ class Evaluator:
         }
         confusion = {truth: {k: round(n) for k, n in sorted(figures.confusion[truth].items())} for truth in classes}
         undecided = sum(row.pop(UNDECIDED, 0) for row in confusion.values())
+        binary = self._binary(classes, positive)
         return Evaluation(
             method=method,
             events=self._events,
@@ -79,16 +87,21 @@ class Evaluator:
             macro_f1=fmean(each.f1 for each in classes.values()),
             macro_recall=fmean(each.recall or 0.0 for each in classes.values()),
             undecided=undecided,
+            coverage=figures.coverage,
+            labelled_accuracy=figures.labelled_accuracy,
+            average_precision=binary.average_precision if binary else None,
             baselines={name: count / self._events for name, count in baselines.items()},
             classes=classes,
             confusion=confusion,
-            binary=self._binary(classes, positive),
+            binary=binary,
             series=[
                 SeriesPoint(i * self._width + int(n), correct / n, loss / n)
                 for i, (n, correct, loss) in enumerate(self._windows.tolist())
                 if n
             ],
             reliability=[replace(each, events=round(each.events)) for each in figures.reliability],
+            precision_recall=curve(self._tally.scores, label_key(binary.positive)) if binary else [],
+            accuracy_coverage=figures.accuracy_coverage,
         )
 
     def _extend_series(self, graded: GradedBatch) -> None:

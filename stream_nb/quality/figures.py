@@ -4,6 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Self
 
+from stream_nb.data.values import label_key
+from stream_nb.model.score_counts import CONFIDENCE
+from stream_nb.quality.curves import CurvePoint, average_precision, curve
 from stream_nb.quality.tally import UNDECIDED, Tally
 
 
@@ -38,6 +41,12 @@ class Figures:
     classes: dict[str, ClassFigures]  # the commonest first
     confusion: dict[str, dict[str, float]]  # by true label, then by predicted label, which is "" for none
     reliability: list[ReliabilityBin]
+    coverage: float | None  # the share of events that got a label
+    labelled_accuracy: float | None  # the accuracy on those
+    positive: str | None  # the rarer of two classes
+    average_precision: float | None  # of that class
+    precision_recall: list[CurvePoint]  # by that class's posterior
+    accuracy_coverage: list[CurvePoint]  # by the highest posterior
 
     @classmethod
     def of(cls, tally: Tally) -> Self:
@@ -55,4 +64,13 @@ class Figures:
             for tenth, (events, confidence, correct) in sorted(tally.reliability.items())
             if events > 1e-6
         ]
-        return cls(tally.events, tally.accuracy, tally.log_loss, classes, tally.confusion, bins)
+        events, accuracy, scores = tally.events, tally.accuracy, tally.scores
+        labelled = sum(predicted[label] for label in classes)
+        coverage, positive = labelled / events if events else None, [*classes][1] if len(classes) == 2 else None
+        key = label_key(positive) if positive else None
+        return cls(
+            events, accuracy, tally.log_loss, classes, tally.confusion, bins,
+            coverage, (accuracy or 0) / coverage if coverage else None,
+            positive, average_precision(scores, key) if key else None, curve(scores, key) if key else [],
+            curve(scores, CONFIDENCE),
+        )  # fmt: skip

@@ -61,16 +61,18 @@ class Quality(msgspec.Struct):
             faded.add(self.recent, 2 ** (-events / RECENT_HALF_LIFE))
             self.recent, self.tick = faded, max(tick, self.tick)
 
-    def add(self, graded: GradedBatch, ages: Floats, time_ms: int, settled: bool) -> None:
+    def add(self, graded: GradedBatch, weights: Floats, ages: Floats, time_ms: int, settled: bool) -> None:
         """`ages` says how many events of all partitions came after each one, up to `tick`.
 
-        A model that has not `settled` has learned too little for its predicted labels to be a baseline for drift.
+        A weight is below 1 if the event's class was sampled more often than others. A model that has not `settled` has
+        learned too little for its predicted labels to be a baseline for drift.
         """
-        self.overall.add(tally := graded.tally())
-        self.recent.add(graded.tally(np.exp2(-ages / RECENT_HALF_LIFE)))
-        commonest = Counter(graded.chosen.tolist()).most_common(MOST_LABELS) if settled else []
-        predicted = {graded.columns[column]: count for column, count in commonest}
-        newest = Interval(time_ms, len(ages), int(np.count_nonzero(~graded.correct)), tally.loss, predicted)
+        self.overall.add(tally := graded.tally(weights))
+        self.recent.add(graded.tally(weights * np.exp2(-ages / RECENT_HALF_LIFE)))
+        counts = np.bincount(graded.chosen % len(graded.columns), weights).round().astype(int).tolist()
+        commonest = (+Counter(dict(zip(graded.columns, counts, strict=False)))).most_common(MOST_LABELS * settled)
+        events, errors = max(round(weights.sum()), 1), round(weights @ ~graded.correct)
+        newest = Interval(time_ms, events, errors, tally.loss, dict(commonest))
         timeline = self.timeline
         if timeline and timeline[-1].events < INTERVAL_EVENTS and time_ms - timeline[-1].time_ms < INTERVAL_MS:
             newest = timeline.pop().plus(newest)

@@ -9,6 +9,7 @@ from stream_nb.data.arrays import Floats
 from stream_nb.data.names import Coded
 from stream_nb.data.values import Label
 from stream_nb.model.classifier import Scores
+from stream_nb.model.score_counts import ScoreCounts
 
 RELIABILITY_BINS = 10
 SMALLEST_POSTERIOR = 1e-15  # clips the log loss
@@ -21,6 +22,7 @@ class Tally(msgspec.Struct):
     loss: float = 0.0  # summed, in nats
     confusion: dict[str, dict[str, float]] = {}  # by true label, then by predicted label
     reliability: dict[int, tuple[float, float, float]] = {}  # by tenth of confidence: events, confidence, correct
+    scores: ScoreCounts = msgspec.field(default_factory=ScoreCounts)
 
     @property
     def events(self) -> float:
@@ -38,6 +40,7 @@ class Tally(msgspec.Struct):
     def add(self, other: "Tally", factor: float = 1.0) -> None:
         """Add `other`, faded by `factor`. Confusion counts that fade to a millionth of an event are dropped."""
         self.loss += other.loss * factor
+        self.scores.add(other.scores, lambda key: factor)
         for truth, row in other.confusion.items():
             for predicted, count in row.items():
                 if count * factor > 1e-6:
@@ -65,7 +68,8 @@ class GradedBatch:
 
     def tally(self, weights: Floats | None = None) -> Tally:
         weights, width = np.ones(len(self.truths)) if weights is None else weights, len(self.columns)
-        tally = Tally(float(self.losses @ weights))
+        scores = ScoreCounts.of(self.columns[:-1], self.posteriors[:, :-1], self.true_columns, lambda key: weights)
+        tally = Tally(float(self.losses @ weights), scores=scores)
         cells, places = np.unique(self.truths.codes * width + self.chosen % width, return_inverse=True)
         for cell, count in zip(cells.tolist(), np.bincount(places, weights).tolist(), strict=True):
             tally.confusion.setdefault(self.truths.distinct[cell // width], {})[self.columns[cell % width]] = count

@@ -46,10 +46,10 @@ class Service:
     def published(self) -> PublishedModel:
         """The model that scorers have now, with its version."""
         with closing(self.connect()) as transport:
-            shards = read_snapshots(transport, self.settings.model_topic).shards()
-        if not shards:
+            published = PublishedModel.of(read_snapshots(transport, self.settings.model_topic), self.settings)
+        if not published.shards and not published.imported:
             raise Refusal(f"{self.settings.model_topic} holds no model yet: run `stream-nb learn`")
-        return PublishedModel(shards, self.settings.model)
+        return published
 
     def predictions(
         self, from_beginning: bool = False, drain: bool = False, stop: Event | None = None, since: Offsets | None = None

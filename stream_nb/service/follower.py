@@ -13,9 +13,8 @@ import numpy as np
 from stream_nb.data.arrays import Floats, Ints
 from stream_nb.data.records import Records
 from stream_nb.errors import Refusal
-from stream_nb.model.settings import ModelSettings
 from stream_nb.service.published import PublishedModel
-from stream_nb.service.snapshots.index import SnapshotIndex
+from stream_nb.service.snapshots.index import SCORING, SnapshotIndex
 from stream_nb.service.snapshots.shard import WHOLE
 from stream_nb.settings import Settings
 from stream_nb.transport import Offsets, Reader, Span, Transport, read_until
@@ -58,14 +57,15 @@ class Follower:
 
     def __init__(self, transport: Transport, settings: Settings, remembered: int = 1) -> None:
         """`remembered` is how many of the latest models to keep for `serving_at`."""
-        self._settings: ModelSettings = settings.model
+        self._settings = settings
         self._reader = transport.reader(settings.model_topic)
         self._snapshots, position = _catch_up(transport, self._reader, settings.model_topic)
         self._reader.seek({0: position})
         self._changed = Condition()  # guards the snapshot index and the models built from it
-        self._live = PublishedModel({}, self._settings)
+        self._live = PublishedModel({}, settings.model)
+        self._scoring: bytes | None = None
         self._served: deque[tuple[int, PublishedModel]] = deque(maxlen=remembered)  # with their start times
-        self.checkpoint = lru_cache(maxsize=4)(self._open_checkpoint)
+        self._checkpoint = lru_cache(maxsize=4)(self._open_checkpoint)
         self.pinned: int | None = None
         self._lost_pin: int | None = None
         self._failure: Exception | None = None
@@ -107,6 +107,9 @@ class Follower:
             model = self.checkpoint(older[i][1]) if 0 <= i < len(older) else served[max(i - len(older), -1)][1]
             yield model or served[-1][1], np.flatnonzero(which == i)
 
+    def checkpoint(self, version: int) -> PublishedModel | None:
+        return self._checkpoint(version, self._scoring)
+
     @contextmanager
     def snapshots(self) -> Iterator[SnapshotIndex]:
         with self._changed:
@@ -116,7 +119,7 @@ class Follower:
         """Block until the published model covers these offsets, or the time is up."""
 
         def covered() -> bool:
-            return all(p in self._live.shards and self._live.shards[p].next_offset >= at for p, at in offsets.items())
+            return all(self._live.offsets.get(p, -1) >= at for p, at in offsets.items())
 
         with self._changed:
             self._changed.wait_for(covered, timeout_s)
@@ -141,11 +144,14 @@ class Follower:
         with self.snapshots() as snapshots:
             for records in fetched:
                 snapshots.read(records)
-            shards, pinned = snapshots.shards(), snapshots.pinned
-            since_ms = max(snapshots.pinned_ms, snapshots.written_ms if pinned is None else 0)
-        live = self._live
-        if (len(shards), sum(shard.next_offset for shard in shards.values())) != (len(live.shards), live.version):
-            live = PublishedModel(shards, self._settings)
+            shards, imported, pinned = snapshots.shards(), snapshots.imported(), snapshots.pinned
+            scoring = snapshots.notes.get(SCORING)
+            since_ms = max(snapshots.noted_ms, snapshots.written_ms if pinned is None else 0)
+        live, offsets = self._live, {p: shard.next_offset for p, shard in shards.items()}
+        if scoring != self._scoring:
+            log.info("scoring with %s", scoring.decode(errors="replace") if scoring else "this process's own settings")
+        if scoring != self._scoring or imported is not live.imported or offsets != live.offsets:
+            live, self._scoring = PublishedModel.of_parts(shards, imported, scoring, self._settings), scoring
         checkpoint = None if pinned is None else self.checkpoint(pinned)
         if pinned != self.pinned:
             log.info("the pin is lifted" if pinned is None else f"the model is pinned to checkpoint {pinned}")
@@ -167,7 +173,7 @@ class Follower:
         while len(served) > 2 and len(served) * entries > _REMEMBERED_ENTRIES:
             served.popleft()
 
-    def _open_checkpoint(self, version: int) -> PublishedModel | None:
+    def _open_checkpoint(self, version: int, scoring: bytes | None) -> PublishedModel | None:
         with self.snapshots() as snapshots:
             whole = snapshots.checkpoint(version)
-        return PublishedModel({WHOLE: whole}, self._settings) if whole else None
+        return PublishedModel.of_parts({WHOLE: whole}, None, scoring, self._settings) if whole else None

@@ -3,17 +3,21 @@
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import cached_property
+from typing import Self
 
 import msgspec
 
 from stream_nb.codec.encode import PredictionEncoder
+from stream_nb.errors import Refusal
 from stream_nb.model.naive_bayes import NaiveBayes
 from stream_nb.model.pipeline import Pipeline
 from stream_nb.model.settings import ModelSettings
 from stream_nb.model.state import State
 from stream_nb.quality.live import Quality
+from stream_nb.service.snapshots.index import SCORING, SnapshotIndex
 from stream_nb.service.snapshots.shard import WHOLE, Shard
-from stream_nb.settings.fields import Fields
+from stream_nb.settings import Settings
+from stream_nb.settings.fields import STANDARD, Fields
 
 
 class PublishedModel:
@@ -22,14 +26,32 @@ class PublishedModel:
     Events are read as the learners read them, whatever the scorer's own settings say.
     """
 
-    def __init__(self, shards: Mapping[int, Shard], settings: ModelSettings) -> None:
-        self.shards = shards
-        self.version = sum(shard.next_offset for shard in shards.values())
-        shaping = max(shards.values(), key=lambda shard: bool(shard.statistics.classes), default=None)
-        self.shape = shaping.shape if shaping else {}  # an empty shard may have outdated settings
+    def __init__(self, shards: Mapping[int, Shard], settings: ModelSettings, imported: Shard | None = None) -> None:
+        self.shards, self.imported = shards, imported
+        self.offsets = {p: shard.next_offset for p, shard in shards.items()}
+        parts = [*filter(None, [imported]), *(shards[p] for p in sorted(shards))]
+        self.version = sum(part.next_offset for part in parts)
+        # An empty shard may have outdated settings, and an imported model was not learned from this topic.
+        shaping = max([*shards.values(), *parts], key=lambda part: bool(part.statistics.classes), default=None)
+        self.shape = shaping.shape if shaping else {}
         self.places = Fields(**self.shape.get("fields", {}))
         settings = settings.with_shape(self.shape) if shaping else settings
-        self.pipeline = Pipeline(settings, State.merged([shards[p].state for p in sorted(shards)], settings))
+        self.pipeline = Pipeline(settings, State.merged([part.state for part in parts], settings))
+
+    @classmethod
+    def of(cls, snapshots: SnapshotIndex, settings: Settings) -> Self:
+        return cls.of_parts(snapshots.shards(), snapshots.imported(), snapshots.notes.get(SCORING), settings)
+
+    @classmethod
+    def of_parts(
+        cls, shards: Mapping[int, Shard], imported: Shard | None, scoring: bytes | None, settings: Settings
+    ) -> Self:
+        """Stored `scoring` settings replace this process's own."""
+        published = cls(shards, settings.model if scoring is None else _stored(scoring, settings), imported)
+        if imported and published.shape is imported.shape:  # no learner has shown yet how the topics are read
+            known = [settings.fields, *(Fields(**shard.shape.get("fields", {})) for shard in shards.values())]
+            published.places = next((each for each in known if each != STANDARD), published.places)
+        return published
 
     @cached_property
     def model(self) -> NaiveBayes:
@@ -47,7 +69,7 @@ class PublishedModel:
     def unused_skips(self) -> list[str]:
         """A warning for each `skip` that has covered no event. Format 2 did not count them."""
         shards = self.shards.values()
-        if not self.version or any(shard.upgraded_at > shard.first_offset for shard in shards):
+        if not any(self.offsets.values()) or any(shard.upgraded_at > shard.first_offset for shard in shards):
             return []
         return [
             f"the skip with {_described(bounds)} has matched no record: its times are the records', not the events' own"
@@ -56,8 +78,19 @@ class PublishedModel:
         ]
 
     def as_checkpoint(self) -> Shard:
-        some, quality = next(iter(self.shards.values())), msgspec.structs.replace(self.quality, timeline=[])
-        return Shard(WHOLE, some.topic_id, self.shape, 0, self.version, state=self.pipeline.state, quality=quality)
+        quality = msgspec.structs.replace(self.quality, timeline=[])
+        topic_id = next((shard.topic_id for shard in self.shards.values()), "")
+        shape = self.shape | ({"fields": self.places.changed()} if self.places != STANDARD else {})
+        return Shard(WHOLE, topic_id, shape, 0, self.version, state=self.pipeline.state, quality=quality)
+
+
+def _stored(scoring: bytes, settings: Settings) -> ModelSettings:
+    try:
+        return ModelSettings(**msgspec.json.decode(scoring), **settings.model.shape())
+    except (ValueError, TypeError) as error:
+        raise Refusal(
+            f"cannot use the settings stored in {settings.model_topic} ({error}): upgrade, or `stream-nb model unset`"
+        ) from None
 
 
 def _described(bounds: Mapping[str, float]) -> str:

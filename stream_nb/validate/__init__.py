@@ -23,6 +23,10 @@ def validate(
     report = Validation(
         published.version, [Check("snapshots", "checksums", "failed", text) for text in snapshots.damage()]
     )
+    if imported := snapshots.imported():  # the rest of the report is about what learners have added
+        report.model_version += imported.next_offset
+        detail = f"its {imported.state.events:,} events are not in the topic; what learners added is compared"
+        report.checks.append(Check("imported model", "batch refit", "not compared", detail))
     if not published.shards and not report.checks:
         raise Refusal(f"{settings.model_topic} holds no model yet: run `stream-nb learn`")
     topic, model = settings.labelled_topic, published.model

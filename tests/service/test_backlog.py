@@ -11,7 +11,7 @@ from stream_nb.data.records import Messages
 from stream_nb.model.pipeline import LaggingModel, Pipeline
 from stream_nb.model.settings import ModelSettings
 from stream_nb.service import Service
-from stream_nb.service.learner import grading
+from stream_nb.service.learner import budget
 from stream_nb.service.topics import create_topics
 from stream_nb.settings import Settings
 from stream_nb.validate import validate
@@ -68,13 +68,13 @@ def test_late_labels_keep_the_short_memories_from_being_trusted():
     assert shortest[0] > 0 > shortest[1]
 
 
-@pytest.mark.parametrize(("partitions", "allowance"), [(1, 20_000), (4, 20_000), (1, 10)])
+@pytest.mark.parametrize(("partitions", "allowance"), [(1, 20_000), (4, 20_000), (1, 2000)])
 def test_recent_quality_fades_event_by_event(in_memory, monkeypatch, partitions, allowance):
     """The swapped labels are the last four half-lives, so they hold 15/16 of the weight."""
-    monkeypatch.setattr(grading, "GRADED_AT_ONCE", allowance)
+    monkeypatch.setattr(budget, "GRADED_AT_ONCE", allowance)
     right = [{"features": {"x": i % 2 * 9 + i / 2000}, "label": "ab"[i % 2]} for i in range(2000)]
     swapped = [each | {"label": "ab"[each["label"] == "a"]} for each in right * 2]
-    for batches in ([right], [right, swapped] if allowance == 10 else [right + swapped]):
+    for batches in ([right], [right, swapped] if allowance == 2000 else [right + swapped]):
         for p in range(partitions):
             for events in batches:
                 put(in_memory, [each for i, each in enumerate(events) if i // 2 % partitions == p], p)

@@ -1,35 +1,30 @@
 """Grades each labelled event before it is published, with the model that scorers had at the time of the event."""
 
-import time
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from stream_nb.data.arrays import Floats, Ints
-from stream_nb.data.batch import LabelledBatch
-from stream_nb.model.pipeline import LaggingModel
 from stream_nb.model.stacking import Stacking
 from stream_nb.quality.live import RECENT_HALF_LIFE
 from stream_nb.quality.tally import GradedBatch
 from stream_nb.service.follower import Follower
+from stream_nb.service.learner.backlog import Backlog
+from stream_nb.service.learner.budget import Budget
 from stream_nb.service.learner.shards import FetchedEvents
 from stream_nb.service.published import PublishedModel
 from stream_nb.service.snapshots.shard import Shard
 
-GRADED_PER_S, GRADED_AT_ONCE = 5_000, 20_000  # past these, some batches go ungraded, so that learning keeps up
 SETTLED_EVENTS = 200  # the predicted labels of a smaller model are no baseline for drift
-_NEWEST_GRADED = 4 * RECENT_HALF_LIFE  # events graded at each save from batches over the budget
-_BACKLOG_STEP = 128  # events. At any rate that makes a backlog, scorers lag by more than this.
+_NEWEST_GRADED = 4 * RECENT_HALF_LIFE  # events that are graded at each save, whatever the budget
 
 
 class _Pending(NamedTuple):
     shard: Shard
     fetched: FetchedEvents
-    rows: Ints  # the rows of `fetched` to grade
+    rows: Ints  # the rows of `fetched` that can be graded
     learned: int  # the shard's count of events, with this batch
 
 
@@ -37,9 +32,9 @@ class Grader:
     """Collects batches as they are learned, and grades them before the next save, when the age of each is known."""
 
     def __init__(self, follower: Follower) -> None:
-        self._follower, self._backlog, self._budget = follower, _Backlog(), _Budget()
-        self._batches: list[_Pending] = []
-        self._ungraded: dict[int, _Pending] = {}  # each partition's last batch, if it was over the budget
+        self._follower, self._backlog, self._budget = follower, Backlog(), Budget()
+        self._sampled: list[tuple[_Pending, Floats]] = []  # with each row's weight, which is 0 outside the sample
+        self._newest: dict[int, _Pending] = {}  # each partition's last batch
         self._new_events: Counter[int] = Counter()  # by partition, since the last save
         # This learner's shards share one set of adaptive weights, because a shard may hold a single class.
         self._stacking, self._blended_with = Stacking(), -1
@@ -50,31 +45,44 @@ class Grader:
         self._new_events[shard.partition] += len(rows)
         if settings.classes:
             rows = rows[live.pipeline.truths(fetched.events[rows].labels)[0]]
-        if len(rows) and settings.adaptive and self._is_backlog(fetched, rows, live):
+        if len(rows) and (settings.adaptive or settings.has_targets) and self._is_backlog(fetched, rows, live):
             self._backlog.add(shard, fetched, rows)
         if len(rows) and live.pipeline.labels:
-            self._ungraded[shard.partition] = _Pending(shard, fetched, rows, learned)
-            if self._budget.take(len(rows)):
-                self._batches.append(self._ungraded.pop(shard.partition))
+            if earlier := self._newest.get(shard.partition):
+                self._sample(earlier)
+            self._newest[shard.partition] = _Pending(shard, fetched, rows, learned)
 
     def grade(self, own: Mapping[int, Shard]) -> None:
         """The newest events weigh most in the recent figures, so they are graded even over the budget."""
-        live, most = self._follower.published, _NEWEST_GRADED // max(len(self._ungraded), 1) + 1
-        shards, new = {**live.shards, **own}, self._new_events
+        live, new = self._follower.published, self._new_events
+        shards = {**live.shards, **own}
         tick = sum(shard.state.events for shard in shards.values())
         # If all of this learner's partitions had new events, assume that other learners' partitions had as many.
         elapsed = new.total() * (len(shards) / len(own) if own.keys() <= new.keys() else 1)
-        for p in {batch.shard.partition for batch in (*self._batches, *self._ungraded.values())}:
+        for p, batch in self._newest.items():
             own[p].quality.fade(tick, elapsed)
-        for batch in (*self._batches, *(each._replace(rows=each.rows[-most:]) for each in self._ungraded.values())):
-            self._grade(batch, elapsed / new[batch.shard.partition], live)
-        self._batches, self._ungraded, self._new_events = [], {}, Counter()
-        self._backlog.train(self._blended(live), live)
+            self._sample(batch, _NEWEST_GRADED // len(self._newest) + 1)
+        # A model that these events will outgrow says little of the next one's scores. Their replay says more.
+        outgrown = new.total() > live.pipeline.state.events and bool(self._backlog)
+        for batch, weights in self._sampled:
+            self._grade(batch, weights, elapsed / new[batch.shard.partition], live, counts_scores=not outgrown)
+        self._sampled, self._newest, self._new_events = [], {}, Counter()
+        self._backlog.train(self._blended(live), live, counts_scores=outgrown)
+
+    def _sample(self, batch: _Pending, newest: int = 0) -> None:
+        if (weights := self._budget.sample(batch.fetched.events.labels, batch.rows)) is None:
+            weights = np.zeros(len(batch.rows) if newest else 0)
+        weights[max(len(weights) - newest, 0) :] = 1
+        if weights.any():
+            self._sampled.append((batch, weights))
 
     def _is_backlog(self, fetched: FetchedEvents, rows: Ints, live: PublishedModel) -> bool:
         """Whether these events are older than any known model, or outnumber all that the model has learned."""
-        known = live.pipeline.state.events
-        return len(rows) > known or fetched.recorded_ms[rows].min() < self._follower.known_since_ms
+        since_ms = self._follower.known_since_ms
+        if len(rows) > live.pipeline.state.events or fetched.recorded_ms[rows].min() < since_ms:
+            return True
+        joined = rows[~np.isnan(fetched.delays_ms[rows])]  # history that is replayed through `join`
+        return len(joined) > 0 and fetched.times_ms[joined].min() < since_ms
 
     def _blended(self, live: PublishedModel) -> Stacking:
         """This learner's weights, averaged once with each published version's, so that the learners stay close."""
@@ -82,87 +90,28 @@ class Grader:
             self._stacking, self._blended_with = live.pipeline.blend(self._stacking), live.version
         return self._stacking
 
-    def _grade(self, batch: _Pending, pace: float, live: PublishedModel) -> None:
+    def _grade(self, batch: _Pending, weights: Floats, pace: float, live: PublishedModel, counts_scores: bool) -> None:
         """`pace` is how many events of all partitions came for each event of this partition."""
-        shard, fetched, counted, learned = batch
-        trains = live.pipeline.settings.adaptive and not self._is_backlog(fetched, counted, live)
+        (shard, fetched, counted, learned), model, chosen = batch, live.pipeline, np.flatnonzero(weights)
+        trains = model.settings.adaptive and not self._is_backlog(fetched, counted, live)
         ages = (np.arange(len(counted) - 1.0, -1, -1) + shard.state.events - learned) * np.float64(pace)
-        for served, places in self._follower.serving_at(self._times_ms(fetched)[counted]):
+        for served, places in self._follower.serving_at(self._times_ms(fetched)[counted[chosen]]):
             step, settled = served.pipeline.rows_at_a_time(), served.pipeline.state.events >= SETTLED_EVENTS
             for first in range(0, len(places) if served.pipeline.labels else 0, step):
-                rows = counted[some := places[first : first + step]]
+                rows = counted[some := chosen[places[first : first + step]]]
                 events, time_ms = fetched.events[rows], int(fetched.recorded_ms[rows].max())
                 scores = served.pipeline.predict(events.features, for_learning=trains)
-                shard.quality.add(
-                    GradedBatch(scores, live.pipeline.truths(events.labels)[1]), ages[some], time_ms, settled
-                )
+                graded = GradedBatch(scores, model.truths(events.labels)[1])
+                shard.quality.add(graded, weights[some], ages[some], time_ms, settled)
+                if self._follower.pinned is not None:
+                    scores = model.predict(events.features, for_learning=trains)
+                if counts_scores:
+                    model.count_scores(events.with_weights(weights[some]), scores, shard.state, pace)
                 if trains:
-                    scores = scores if self._follower.pinned is None else live.pipeline.predict(events.features, True)
-                    live.pipeline.train(events, scores, self._blended(live))
+                    model.train(events.with_weights(events.weights * weights[some]), scores, self._blended(live))
                     shard.state.stacking = self._stacking
 
     def _times_ms(self, fetched: FetchedEvents) -> Floats:
         """Each event's own time, or its record's if the event is older than any model, as one from an old file is."""
         own = fetched.times_ms
         return np.where(own >= self._follower.known_since_ms, own, fetched.recorded_ms)
-
-
-class _Backlog:
-    """Trains the adaptive weights on events for which scorers had no model, by replaying them into a LaggingModel."""
-
-    def __init__(self) -> None:
-        self._budget = _Budget()
-        self._lagging: LaggingModel | None = None
-        self._earliest: dict[int, tuple[Shard, LabelledBatch, Floats]] = {}  # by partition, since the last save
-        self._began_ms = np.inf
-
-    def add(self, shard: Shard, fetched: FetchedEvents, rows: Ints) -> None:
-        events = replace(fetched.events, times_ms=fetched.times_ms)[rows]
-        recorded_ms = fetched.recorded_ms[rows].astype(np.float64)
-        if earlier := self._earliest.get(shard.partition):
-            if len(earlier[1]) >= GRADED_AT_ONCE:
-                return
-            events, recorded_ms = earlier[1].followed_by(events), np.append(earlier[2], recorded_ms)
-        self._earliest[shard.partition] = shard, events, recorded_ms
-
-    def train(self, stacking: Stacking, live: PublishedModel) -> None:
-        earliest, self._earliest = list(self._earliest.values()), {}
-        if not earliest:
-            self._lagging = None
-            return
-        total = sum(len(events) for _, events, _ in earliest)
-        share = min(self._budget.left() / total, 1.0)
-        if share <= 0 or not self._budget.take(round(share * total)):
-            return
-        # A partition may hold a single class, so mix the partitions. The model would learn a fixed rotation.
-        random = np.random.default_rng(total)
-        keys = np.concatenate([np.sort(random.random(len(events))) for _, events, _ in earliest])
-        order = np.argsort(keys, kind="stable")[: round(share * total)]
-        events = reduce(LabelledBatch.followed_by, (events for _, events, _ in earliest))[order]
-        recorded_ms = np.concatenate([times for _, _, times in earliest])[order]
-        # An event older than the topic's first record is imported history, and says nothing of the labels' delay.
-        self._began_ms = min(self._began_ms, recorded_ms.min(initial=np.inf))
-        assert events.times_ms is not None
-        delayed = (events.times_ms >= self._began_ms) & (events.times_ms < recorded_ms)
-        self._lagging = self._lagging or LaggingModel(live.pipeline.copy(), _BACKLOG_STEP)
-        self._lagging.pipeline.state.stacking = stacking
-        self._lagging.train(events, np.where(delayed, events.times_ms, np.inf), recorded_ms)
-        for shard, _, _ in earliest:
-            shard.state.stacking = stacking
-
-
-class _Budget:
-    """A token bucket that fills at GRADED_PER_S events a second and holds GRADED_AT_ONCE."""
-
-    def __init__(self) -> None:
-        self._left, self._at = float(GRADED_AT_ONCE), time.monotonic()
-
-    def left(self) -> float:
-        now = time.monotonic()
-        self._left, self._at = min(self._left + (now - self._at) * GRADED_PER_S, GRADED_AT_ONCE), now
-        return self._left
-
-    def take(self, count: int) -> bool:
-        if allowed := self.left() > 0:
-            self._left -= count
-        return allowed

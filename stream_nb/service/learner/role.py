@@ -4,6 +4,7 @@ import logging
 import secrets
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from stream_nb.codec.decode import Decoded
 from stream_nb.codec.encode import dead_letters
@@ -54,6 +55,7 @@ class Learner(Role):
         self._writer_id = secrets.token_hex(6)
         restored, spans = self._snapshots.shards(), self._transport.spans(self.topic)
         topics.check_unchanged(self._transport, self._topic_ids)
+        self._check_imported(self._snapshots.imported())
         for shard in restored.values():
             self._check_origin(shard)
         self._shards = {p: restored.get(p) or self._new_shard(p, spans[p].start, committed) for p in partitions}
@@ -75,8 +77,12 @@ class Learner(Role):
 
     def process(self, records: Records, prepared: Decoded) -> None:
         shard = self._shards[records.partition]
-        known = {**self._follower.published.shards, **self._shards}
-        left_out, others = shard.left_out, sum(each.state.events for each in known.values() if each is not shard)
+        published = self._follower.published
+        known = [*filter(None, [published.imported]), *{**published.shards, **self._shards}.values()]
+        left_out, others = shard.left_out, sum(each.state.events for each in known if each is not shard)
+        if published.imported and not shard.state.events:  # its events come after the imported ones
+            self._check_imported(published.imported)
+            shard.state.tick = published.imported.state.tick
         rejections = self._updater.learn(shard, records, others, self._grader.collect, self._clock.epoch_ms(), prepared)
         if rejections:
             letters = dead_letters(records, rejections, "learner", self._settings.dead_letter_payloads)
@@ -181,7 +187,15 @@ class Learner(Role):
                 f"the model was not learned from this {self.topic}, which is another topic or was created again: "
                 f"name the right one, or {_RELEARN}"
             )
-        current = self._settings.shape()
-        for name in sorted(shard.shape.keys() | current.keys()) if shard.statistics.classes else ():
-            if (old := shard.shape.get(name)) != (new := current.get(name)):
-                raise Refusal(f"the model was learned with {name} = {old!r}, which is now {new!r}: {_SET_BACK}")
+        if shard.statistics.classes:
+            _check_shape(shard.shape, self._settings.shape())
+
+    def _check_imported(self, imported: Shard | None) -> None:
+        if imported:
+            _check_shape(self._settings.model.with_shape(imported.shape).shape(), self._settings.model.shape())
+
+
+def _check_shape(learned: dict[str, Any], current: dict[str, Any]) -> None:
+    for name in sorted(learned.keys() | current.keys()):
+        if (old := learned.get(name)) != (new := current.get(name)):
+            raise Refusal(f"the model was learned with {name} = {old!r}, which is now {new!r}: {_SET_BACK}")

@@ -32,6 +32,10 @@ class FetchedEvents:
         times: Floats = np.fmin(self.decoded.times_ms(), self.recorded_ms)
         return times
 
+    @cached_property
+    def delays_ms(self) -> Floats:
+        return np.full(len(self.recorded_ms), np.nan)
+
 
 class ShardUpdater:
     def __init__(self, settings: Settings) -> None:

@@ -2,7 +2,8 @@
 
 A snapshot's records have the keys `snapshot/PARTITION/NEXT_OFFSET/WRITER/CHUNK/CHUNKS`. No key ever gets a second
 value, so a writer that has lost its partition without knowing can overwrite nothing. A checkpoint is a snapshot with
-the partition -1. The one key that changes is `pin`: the version of the checkpoint that scorers are to use.
+the partition -1, and an imported model has -2. Other keys are notes, which do change: `pin` is the version of the
+checkpoint that scorers are to use, and `scoring` has the settings that they are to score with.
 """
 
 import logging
@@ -15,12 +16,12 @@ from stream_nb.data.records import Messages, Records
 from stream_nb.errors import Refusal
 from stream_nb.model.stats.stored import Damaged
 from stream_nb.model.storage import NewerFormat
-from stream_nb.service.snapshots.shard import WHOLE, Shard
+from stream_nb.service.snapshots.shard import IMPORTED, WHOLE, Shard
 
 CHUNK_BYTES = 512 << 10
 MOST_CHECKPOINTS, MOST_CHECKPOINT_BYTES = 30, 128 << 20
-_PIN = b"pin"
-_KEY = re.compile(rb"snapshot/(-1|\d{1,9})/(\d{1,19})/(\w+)/(\d{1,9})/(\d{1,9})")
+_PIN, SCORING = b"pin", b"scoring"
+_KEY = re.compile(rb"snapshot/(-[12]|\d{1,9})/(\d{1,19})/(\w+)/(\d{1,9})/(\d{1,9})")
 
 log = logging.getLogger(__name__)
 
@@ -45,11 +46,15 @@ class _Entry:
 class SnapshotIndex:
     def __init__(self) -> None:
         self.written_ms = 0  # when the newest of the shards was saved
-        self.pinned: int | None = None
-        self.pinned_ms = 0  # when the pin was last set or lifted
+        self.notes: dict[bytes, bytes] = {}
+        self.noted_ms = 0  # when the pin or the scoring settings last changed
         self._entries: defaultdict[int, dict[SnapshotId, _Entry]] = defaultdict(dict)
         self._shards: dict[int, Shard] = {}
         self._pruned: set[int] = set()
+
+    @property
+    def pinned(self) -> int | None:
+        return int(pin) if (pin := self.notes.get(_PIN, b"")).isdigit() else None
 
     def read(self, records: Records) -> None:
         for row in zip(records.keys.tolist(), records.values.tolist(), records.timestamps_ms.tolist(), strict=True):
@@ -65,11 +70,16 @@ class SnapshotIndex:
                     self._shards[partition] = shard
                     self.written_ms = max(self.written_ms, entries[snapshot].written_ms)
                     break
-        return dict(sorted(self._shards.items()))
+        return {partition: shard for partition, shard in sorted(self._shards.items()) if partition != IMPORTED}
+
+    def imported(self) -> Shard | None:
+        self.shards()
+        return self._shards.get(IMPORTED)
 
     def damage(self) -> list[str]:
         """A message for each damaged snapshot that is newer than the one in use."""
-        held = {partition: shard.next_offset for partition, shard in self.shards().items()}
+        self.shards()
+        held = {partition: shard.next_offset for partition, shard in self._shards.items()}
         return [
             entry.damage
             for partition, entries in self._entries.items()
@@ -132,9 +142,10 @@ class SnapshotIndex:
         ]
 
     def _apply(self, key: bytes | None, value: bytes | None, written_ms: int) -> None:
-        if key == _PIN:
-            self.pinned, self.pinned_ms = int(value) if value and value.isdigit() else None, written_ms
-        if not (parts := _KEY.fullmatch(key or b"")):
+        if not (parts := _KEY.fullmatch(key := key or b"")):
+            self.notes.pop(key, None)
+            self.notes |= {key: value} if value else {}
+            self.noted_ms = written_ms if key in (_PIN, SCORING) else self.noted_ms
             return
         snapshot, chunk = SnapshotId(int(parts[1]), int(parts[2]), parts[3].decode(), int(parts[5])), int(parts[4])
         entries = self._entries[snapshot.partition]

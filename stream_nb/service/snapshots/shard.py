@@ -15,6 +15,7 @@ from stream_nb.quality.live import Quality
 
 MAGIC = b"SNBS"
 WHOLE = -1  # marks a checkpoint: all shards merged, with the model's version in place of an offset
+IMPORTED = -2  # marks the model that a name started from, with its file's digest in place of a topic's id
 MOST_CORRECTIONS = 1000
 
 Count = Annotated[int, msgspec.Meta(ge=0)]
@@ -79,7 +80,7 @@ class Shard:
 
     def to_bytes(self) -> bytes:
         fields = {name: value for name, value in vars(self).items() if name != "state"}
-        statistics = StoredStatistics.of(self.statistics, "model" if self.partition == WHOLE else "shard")
+        statistics = StoredStatistics.of(self.statistics, "model" if self.partition < 0 else "shard")
         return seal(MAGIC, _Snapshot(**fields, statistics=statistics, dynamics=StoredDynamics.of(self.state)))
 
     @classmethod
