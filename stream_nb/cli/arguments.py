@@ -28,6 +28,9 @@ def parser() -> ArgumentParser:
     ending.add_argument("--json", action="store_true", dest="as_json", help="print one JSON object")
     demo.add_argument("--port", type=_port, default=8000, help="the dashboard's port (default: 8000)")
 
+    example = _command(commands, "example", "example", "put a guide's generated records on topics named example.*")
+    example.add_argument("job", choices=["fraud", "tickets"], help="fraud also writes example-history.csv")
+
     broker = _command(commands, "broker", "run:broker", "run a one-node Apache Kafka on loopback", kafka=False)
     broker.add_argument("--port", type=_port, default=9092, help="default: 9092")
     broker.add_argument("--data-dir", type=Path, default=Path("kafka-data"), metavar="DIR", help="default: kafka-data")
