@@ -16,6 +16,7 @@ from stream_nb.data.records import Messages
 from stream_nb.data.values import Label, Timestamp, check_features, plain
 from stream_nb.model.naive_bayes import NaiveBayes
 from stream_nb.service import Service
+from stream_nb.service.names.notes import current_settings
 from stream_nb.service.sending.sender import Kind, Sender
 from stream_nb.service.topics import create_topics
 from stream_nb.settings import Settings
@@ -98,10 +99,11 @@ class Client:
         self, *, from_beginning: bool = False, drain: bool = False, stop: Event | None = None
     ) -> Iterator[Prediction]:
         """Committed predictions from this call on, until `stop` is set. With `drain`, all that the topic holds now."""
-        topic, since = self.settings.predictions_topic, None
+        since = None
         if not (from_beginning or drain):  # find the ends now, not at the first `next`, or a send could be missed
             with closing(self._service.connect()) as transport:
                 create_topics(transport, self.settings)
+                topic = current_settings(transport, self.settings).predictions_topic
                 since = {partition: span.end for partition, span in transport.spans(topic).items()}
         return self._service.predictions(True, drain, stop, since)
 

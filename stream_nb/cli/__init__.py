@@ -8,6 +8,9 @@ from importlib import import_module
 from stream_nb.cli.arguments import parser
 from stream_nb.errors import Refusal
 
+# These use the topics that their name took over in a promotion. `score`, `serve` and `status` find them as they run.
+_ON_CURRENT_TOPICS = ("feed", "resend", "validate", "run", "run:tail", "run:member")
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
@@ -30,6 +33,10 @@ def _run(options: dict[str, object]) -> None:
     flags = {name: options.pop(name) for name in ("config", *Settings.model_fields) if name in options}
     settings = Settings.load(**flags)  # type: ignore[arg-type]
     start_logging(settings.log_format)
+    if options["run"] in _ON_CURRENT_TOPICS and options.get("role") != "score":
+        from stream_nb.service import Service
+
+        settings = Service(settings).current().settings
     module, _, function = str(options.pop("run")).partition(":")
     getattr(import_module(f"stream_nb.cli.{module}"), function or "main")(settings, **options)
     sys.stdout.flush()

@@ -118,8 +118,19 @@ def _model_commands(commands: Any) -> None:
     pin.add_argument("checkpoint", type=_at_least(0), metavar="CHECKPOINT", help="from `model history`")
     _json(pin)
     _json(_command(actions, "unpin", "model_pin:pin", "return every scorer to the live model"))
+    _name_commands(actions)
     for command in (model, export):
         _model_file(command, "a model file, in place of the model on Kafka")
+        _json(command)
+
+
+def _name_commands(actions: Any) -> None:
+    promote = _command(actions, "promote", "model_names:promote", "make --name score in place of another name")
+    promote.add_argument("--from", dest="old", required=True, metavar="OLD", help="the name that scores now")
+    show = _command(actions, "list", "model_names:show", "list the names on the cluster")
+    delete = _command(actions, "delete", "model_names:delete", "delete the groups and topics that only --name uses")
+    delete.add_argument("--yes", action="store_true", help="delete them; without this, only say what would go")
+    for command in (promote, show, delete):
         _json(command)
 
 

@@ -8,6 +8,7 @@ from stream_nb.quality.figures import Figures
 from stream_nb.service import Service
 from stream_nb.settings import Settings
 from stream_nb.status import Status, status
+from stream_nb.status.comparison import NEAR_RECORDS, Compared
 from stream_nb.status.dead_letters import RECENT_S
 
 MOST_CLASSES, MOST_CONFUSIONS, MOST_ALARMS = 20, 10, 10  # rows in the tables; --json lists all
@@ -22,6 +23,8 @@ def main(settings: Settings, as_json: bool = False) -> None:
     saved = "nothing saved yet" if found.model_age_s is None else f"saved {duration(found.model_age_s)} ago"
     if found.pinned is not None:
         print(f"Scorers are pinned to checkpoint {found.pinned}, until `stream-nb model unpin`.\n")
+    if found.replaced_by:
+        print(f"{found.replaced_by} was promoted in place of {found.name}: the scorers below are its scorers.\n")
     inputs = {"learners": found.learners, "scorers": found.scorers}
     print_table(
         f"Model {found.name}, version {found.model_version:,}, {saved}",
@@ -45,6 +48,7 @@ def main(settings: Settings, as_json: bool = False) -> None:
         )
     if found.quality.overall.events:
         _show_quality(found.quality.overall, found.quality.recent)
+    _show_comparison(found)
     _show_drift(found)
     print_hints(found.hints, "add this to the config file, and learn again under a new --name with --labelled-topic")
     for warning in found.warnings:
@@ -78,6 +82,27 @@ def _show_quality(overall: Figures, recent: Figures) -> None:
         ["confidence", "events", "accuracy", "recent accuracy"],
         [(b.confidence, round(b.events), b.accuracy, right.get(b.tenth)) for b in overall.reliability],
     )
+
+
+def _show_comparison(found: Status) -> None:
+    if not found.comparison:
+        return
+    print_table(
+        f"Names that learn {found.learners.topic}, on its recent events, each graded before it was learned",
+        ["name", "events", "accuracy", "log loss", "the same events?"],
+        [
+            (c.name, round(c.recent.events), c.recent.accuracy, c.recent.log_loss, _sameness(c))
+            for c in found.comparison
+        ],
+    )
+
+
+def _sameness(compared: Compared) -> str:
+    if compared.same_events:
+        return f"all but {compared.records_apart:,}" if compared.records_apart else "yes"
+    if compared.records_apart > NEAR_RECORDS:
+        return f"no: {compared.records_apart:,} records apart"
+    return "not yet: too few were graded"
 
 
 def _show_drift(found: Status) -> None:

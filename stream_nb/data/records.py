@@ -81,11 +81,11 @@ class Records:
     def before(self, offset: int) -> Self:
         return self.between(0, int(np.searchsorted(self.offsets, offset)))
 
-    def addressed_to(self, address: bytes) -> Self:
+    def addressed_to(self, *addresses: bytes) -> Self:
         """Without the records that were sent again for another reader."""
         if self.addressees is None:
             return self
-        wanted = np.array([each in (None, address) for each in self.addressees.tolist()], bool)
+        wanted = np.array([each in (None, *addresses) for each in self.addressees.tolist()], bool)
         return self._take(wanted, self.next_offset)
 
     def _take(self, rows: Rows, next_offset: int) -> Self:

@@ -10,13 +10,15 @@ from threading import Event
 from stream_nb.data.events import Prediction
 from stream_nb.data.records import Records
 from stream_nb.errors import Refusal
+from stream_nb.service import metrics
 from stream_nb.service.clock import Clock
 from stream_nb.service.follower import read_snapshots
 from stream_nb.service.joiner import join
 from stream_nb.service.learner.role import Learner
 from stream_nb.service.loop import run
+from stream_nb.service.names.notes import Promotion, read_notes, with_promotion
 from stream_nb.service.published import PublishedModel
-from stream_nb.service.scorer.role import Scorer
+from stream_nb.service.scorer.standby import Reassigned, scorer_or_standby
 from stream_nb.service.topics import create_topics
 from stream_nb.settings import Settings
 from stream_nb.transport import Connect, Offsets, follow, read_spans
@@ -28,8 +30,16 @@ class Service:
     """One named model on one cluster. A failure that the user must fix is raised as Refusal."""
 
     def __init__(self, settings: Settings, connect: Connect | None = None, clock: Clock | None = None) -> None:
-        self.settings, self._clock = settings, clock or Clock()
+        self.settings, self._given_connect, self._clock = settings, connect, clock or Clock()
         self.connect: Connect = through_registry(connect or partial(KafkaTransport, settings), settings)
+
+    def current(self) -> "Service":
+        """This service, on the topics and groups that it has taken over if it was promoted."""
+        with closing(self.connect()) as transport:
+            return self.after(read_notes(transport, self.settings.model_topic).promotion)
+
+    def after(self, promotion: Promotion | None) -> "Service":
+        return Service(with_promotion(self.settings, promotion), self._given_connect, self._clock)
 
     def learn(self, stop: Event | None = None, drain: bool = False) -> None:
         """Be a learner until `stop` is set or, with `drain`, until what the topic holds now is learned and saved."""
@@ -37,7 +47,15 @@ class Service:
 
     def score(self, stop: Event | None = None, drain: bool = False) -> None:
         """Be a scorer until `stop` is set or, with `drain`, until what the topic holds now is scored and committed."""
-        run(partial(Scorer, unsaved={}), self.connect, self.settings, self._clock, stop or Event(), drain)
+        service = self
+        while True:
+            try:
+                role = partial(scorer_or_standby, unsaved={}, drain=drain)
+                return run(role, service.connect, service.settings, self._clock, stop or Event(), drain)
+            except Reassigned as reassigned:
+                for gauge in (metrics.READY, metrics.LAG, metrics.PARTITIONS, metrics.MODEL_VERSION):
+                    gauge.remove(service.settings.scorer_group)  # or the group that it left would look stalled
+                service = self.after(reassigned.promotion)
 
     def join(self, stop: Event | None = None, drain: bool = False) -> None:
         """Pair late labels with their events until `stop` is set or, with `drain`, as far as the topics go now."""
@@ -55,7 +73,8 @@ class Service:
         self, from_beginning: bool = False, drain: bool = False, stop: Event | None = None, since: Offsets | None = None
     ) -> Iterator[Prediction]:
         """Committed predictions, in order within each partition."""
-        for records in self.tail(self.settings.predictions_topic, from_beginning, drain, stop, since):
+        service = self.current()
+        for records in service.tail(service.settings.predictions_topic, from_beginning, drain, stop, since):
             yield from map(Prediction.model_validate_json, filter(None, records.values.tolist()))
 
     def tail(

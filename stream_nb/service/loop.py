@@ -13,6 +13,7 @@ from stream_nb.errors import Interruption, Replaced
 from stream_nb.service import metrics
 from stream_nb.service.clock import Clock
 from stream_nb.service.lookahead import AHEAD, Lookahead
+from stream_nb.service.names.notes import ROLES, note_topics
 from stream_nb.service.progress import Progress
 from stream_nb.service.role import Role, RoleContext
 from stream_nb.service.topics import create_topics, nonempty_ends
@@ -60,7 +61,7 @@ def run(
         create_topics(transport, settings)
         context = RoleContext(transport, settings, progress, clock, stop)
         with closing(make_role(context)) as role, closing(Lookahead()) as lookahead:
-            progress.begin(role.group)
+            progress.begin(role.group, role.waiting_for)
             if drain and ends is None:
                 ends = nonempty_ends(transport, role.topic)
             _Session(role, context, lookahead).work(ends)
@@ -104,6 +105,7 @@ class _Session:
         self._transport, settings, self._progress, self._clock, self._stop = context
         self._role, self._lookahead = role, lookahead
         self._positions: Offsets = {}
+        self._settings, self._is_noted = settings, False
         self._checked = self._clock.monotonic_s()
         self._has_instance_id = settings.instance_id is not None
         self._measure_at = 0.0 if settings.metrics_port else math.inf  # measuring lag costs a request
@@ -138,6 +140,9 @@ class _Session:
         self._progress.awaiting_offsets()
         self._positions = self._role.assign(partitions, member.committed(partitions))
         member.seek(self._positions)
+        if not self._is_noted and (kind := self._role.group.rpartition(".")[2]) in ROLES:
+            note_topics(self._transport, self._settings, kind)  # only now, so that refused settings are not noted
+            self._is_noted = True
         self._progress.joined(len(partitions))
         log.info("reading %s, partitions %s", self._role.topic, ", ".join(map(str, partitions)) or "none")
 

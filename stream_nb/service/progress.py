@@ -46,10 +46,10 @@ class Progress:
         self.running.remove(self)
         self._answered_at = None
 
-    def begin(self, group: str) -> None:
+    def begin(self, group: str, waiting_for: str = "waiting for a model") -> None:
         """Start this group's counters at 0, or Prometheus would miss their first increase."""
         self._group, self._answered_at = group, self._clock.monotonic_s()
-        self._wait("waiting for a model")
+        self._wait(waiting_for)
         metrics.READY.labels(group).set_function(lambda: not self.why_unready())
         metrics.RECORDS.labels(group)
         metrics.INTERRUPTIONS.labels(group)

@@ -27,6 +27,7 @@ class Role(ABC):
     """Reads one topic as a member of a group. A role lasts for one connection: after a failure, a new one is made."""
 
     rest_s = 0.1  # the pause after a poll that caught up, so that a trickle of records is taken in batches
+    waiting_for = "waiting for a model"  # what /readyz says until the role is `ready`
     saves_within_poll = True  # which keeps transactions short
 
     def __init__(self, context: RoleContext, topic: str, group: str) -> None:

@@ -52,7 +52,11 @@ def address_of(transport: Transport, settings: Settings) -> bytes:
 
     A model that is learned afresh under the same name has a new model topic, and so a new address.
     """
-    return f"{settings.model_topic}:{transport.describe(settings.model_topic).id}".encode()
+    return model_address(transport, settings.model_topic)
+
+
+def model_address(transport: Transport, model_topic: str) -> bytes:
+    return f"{model_topic}:{transport.describe(model_topic).id}".encode()
 
 
 def nonempty_ends(transport: Transport, topic: str) -> Offsets:

@@ -10,9 +10,11 @@ from stream_nb.model.notices import label_notices
 from stream_nb.quality import drift
 from stream_nb.quality.live import LiveFigures
 from stream_nb.service.follower import Follower, lost_pin
+from stream_nb.service.names.notes import Notes, given_topics, with_promotion
 from stream_nb.service.progress import CHECK_FIELDS
 from stream_nb.settings import Settings
 from stream_nb.status.cached import Cached
+from stream_nb.status.comparison import Compared, compare
 from stream_nb.status.dead_letters import DeadLetterCounter, DeadLetters
 from stream_nb.status.inputs import Input, InputMeter, idle_warnings, retention_warnings
 from stream_nb.status.sampling import newest_events
@@ -21,6 +23,7 @@ from stream_nb.transport import Transport
 
 SAMPLE_S = 1.5
 _TRANSACTIONS_S = 30.0  # between checks for open transactions, which take about twenty requests
+_COMPARISON_S = 30.0  # between comparisons, which read the other names' model topics
 ALARM_S = 3600  # how long an alarm is a warning. An alarm on errors remains one for as long as errors stay up.
 
 
@@ -40,11 +43,17 @@ class Status:
     moved: list[drift.Move]
     warnings: list[str]
     hints: list[Hint] = field(default_factory=list)  # only `status` fills these, as they need a sample of events
+    comparison: list[Compared] = field(default_factory=list)  # the names that learn this labelled topic, if several do
+    replaced_by: str | None = None  # the name that was promoted in this one's place
 
 
 def status(transport: Transport, settings: Settings) -> Status:
     """Takes SAMPLE_S seconds, to measure the rates. To poll the status, keep a Monitor."""
     with closing(Follower(transport, settings)) as follower:
+        notes = Notes.followed(follower)
+        settings = with_promotion(settings, notes.promotion)
+        if "labelled" not in given_topics(settings) and "learners" in notes.topics:
+            settings = settings.model_copy(update={"labelled_topic": notes.topics["learners"]["labelled"]})
         monitor = Monitor(transport, settings, follower)
         time.sleep(SAMPLE_S)
         found, published = monitor.status(), follower.published
@@ -61,6 +70,7 @@ class Monitor:
         self._scorers = InputMeter(transport, settings.unlabelled_topic, settings.scorer_group)
         self._drift = Cached(self._look_for_drift)
         self._open_transactions = Cached(partial(open_transaction_warnings, transport, settings), _TRANSACTIONS_S)
+        self._comparison = Cached(partial(compare, transport, settings, follower), _COMPARISON_S)
         self._letters = DeadLetterCounter(transport, settings.dead_letters_topic)
 
     def status(self) -> Status:
@@ -91,10 +101,13 @@ class Monitor:
             )
         warnings += [notice.message for notice in label_notices(pipeline.classifier, pipeline.statistics)]
         alarms, moved_since, moved = self._drift()
+        promotion = Notes.followed(self._follower).promotion
         return Status(
             self._settings.name, published.version, age_s, pinned, left_out, learners, scorers, letters,
             LiveFigures.of(published.quality), alarms, moved_since, moved,
             list(dict.fromkeys(warnings)) + [f"drift: {alarm}" for alarm in _current(alarms)],
+            comparison=self._comparison(),
+            replaced_by=promotion.scorer if promotion and promotion.scorer != self._settings.name else None,
         )  # fmt: skip
 
     def _look_for_drift(self) -> tuple[list[drift.Alarm], int | None, list[drift.Move]]:

@@ -4,7 +4,7 @@ Any call may raise Interruption. The transport is then unusable: close it, and c
 """
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from threading import Event
@@ -109,6 +109,23 @@ class Transport(Protocol):
 
     def group_size(self, group: str) -> int:
         """How many members the group has now."""
+
+    def group_members(self, group: str) -> list[str]:
+        """The model's name in each member, or the client id of a member that is not ours."""
+
+    def group_topics(self, groups: Collection[str]) -> dict[str, list[str]]:
+        """The topics that each group has offsets of."""
+
+    def topics(self) -> list[str]:
+        """Those that the ACLs let us see."""
+
+    def groups(self) -> list[str]:
+        """Those that the ACLs let us see."""
+
+    def delete_topic(self, topic: str) -> None: ...
+
+    def delete_group(self, group: str) -> None:
+        """Refuses if the group has members."""
 
     def open_transactions(self, topic: str) -> list[OpenTransaction]: ...
 

@@ -4,7 +4,7 @@ import math
 import time
 import uuid
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from threading import Condition, Event
@@ -84,6 +84,25 @@ class InMemoryTransport:
 
     def group_size(self, group: str) -> int:
         return int(any(group in log.groups for log in self._logs.values()))  # a member never leaves
+
+    def group_members(self, group: str) -> list[str]:
+        return []  # members have no names here
+
+    def group_topics(self, groups: Collection[str]) -> dict[str, list[str]]:
+        return {group: [topic for topic in self.topics() if self.group_offsets(group, topic)] for group in groups}
+
+    def topics(self) -> list[str]:
+        return sorted(self._logs)
+
+    def groups(self) -> list[str]:
+        return sorted({group for log in list(self._logs.values()) for group in list(log.groups)})
+
+    def delete_topic(self, topic: str) -> None:
+        self._logs.pop(topic, None)
+
+    def delete_group(self, group: str) -> None:
+        for log in list(self._logs.values()):
+            log.groups.pop(group, None)
 
     def open_transactions(self, topic: str) -> list[OpenTransaction]:
         return []  # a transaction's records reach the log only as it commits

@@ -13,6 +13,7 @@ from stream_nb.errors import Interruption, Refusal
 from stream_nb.service import Service, topics
 from stream_nb.service.follower import Follower
 from stream_nb.service.loop import keep_connected
+from stream_nb.service.names.notes import Notes, topics_of
 from stream_nb.service.published import PublishedModel
 from stream_nb.service.sending.sender import Sender
 from stream_nb.status import Monitor, Status
@@ -116,7 +117,7 @@ class Live:
                 self._fail(error)  # at once, because closing can be slow
                 raise
 
-        keep_connected(self.service.connect, work, self._on_failure, stop)
+        keep_connected(lambda: self.service.connect(), work, self._on_failure, stop)
         self.sender.close()
 
     def _on_failure(self, error: Exception) -> None:
@@ -132,13 +133,21 @@ class Live:
         topics.check_model_topic(transport, settings.model_topic)
         ids = {settings.model_topic: transport.describe(settings.model_topic).id}
         with closing(Follower(transport, settings)) as follower:
+            self._follow_promotion(follower)
             self._state = Connection(transport, follower)
             log.info("following %s", settings.model_topic)
             self._tried.set()
             while not stop.wait(CHECK_EVERY_S):
                 _ = self.follower.published  # raises if the follower, or a request, has failed
                 topics.check_unchanged(transport, ids)
+                self._follow_promotion(follower)
             self._state = Interruption("the server is stopping")
+
+    def _follow_promotion(self, follower: Follower) -> None:
+        service = self.service.after(Notes.followed(follower).promotion)
+        if topics_of(service.settings) != topics_of(self.settings):
+            self.service, self.settings = service, service.settings
+            raise Interruption(f"{self.settings.name} was promoted, and moves to {self.settings.unlabelled_topic}")
 
     def _fail(self, error: Refusal) -> None:
         if str(error) != str(self._state) and (self._tried.is_set() or isinstance(error, Interruption)):

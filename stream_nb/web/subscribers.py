@@ -73,8 +73,12 @@ class Subscriber(StreamingResponse):
 
 class Broadcast:
     def __init__(self, live: Live) -> None:
-        self._live, self._topic, self._lock = live, live.settings.predictions_topic, Lock()
+        self._live, self._lock = live, Lock()
         self._subscribers: list[Subscriber] = []  # each reader has a list of its own, and stops once that is empty
+
+    @property
+    def _topic(self) -> str:
+        return self._live.settings.predictions_topic  # a promotion changes it
 
     def add(self, subscriber: Subscriber) -> None:
         """Blocks. The subscriber misses nothing that is written after it returns."""

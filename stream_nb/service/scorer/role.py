@@ -39,12 +39,22 @@ class UnsavedOutput:
 class Scorer(TransactionalRole):
     rest_s = 0.0
 
-    def __init__(self, context: RoleContext, unsaved: dict[int, UnsavedOutput]) -> None:
-        """`unsaved` is kept across connections. It holds each partition's output since the last commit."""
+    def __init__(
+        self,
+        context: RoleContext,
+        follower: Follower,
+        check: Callable[[], None],
+        unsaved: dict[int, UnsavedOutput],
+        resent_for: list[bytes],
+    ) -> None:
+        """`check` raises if this name is no longer to score these topics. `resent_for` are its predecessors' addresses.
+
+        `unsaved` is kept across connections. It holds each partition's output since the last commit.
+        """
         transport, settings = context.transport, context.settings
         super().__init__(context, settings.unlabelled_topic, settings.scorer_group)
-        self._topic_ids = topics.check_topics(transport, self.topic, settings.model_topic)
-        self._unsaved, self._address = unsaved, topics.address_of(transport, settings)
+        self._follower, self._check = follower, check
+        self._unsaved, self._addresses = unsaved, [topics.address_of(transport, settings), *resent_for]
         self._positions: Offsets = {}
         start = settings.start if settings.start_again or not _has_scored(transport, settings) else "beginning"
         # Settle the start before waiting for a model, or events that arrive during the wait would be skipped.
@@ -54,7 +64,6 @@ class Scorer(TransactionalRole):
             save=lambda member, offsets: member.commit(offsets),
         )  # fmt: skip
         self._scorer = RecordScorer(self._writer.capacity(settings.predictions_topic), settings.explain)
-        self._follower = Follower(transport, settings)
         if not self.ready():
             log.info("waiting for a model: no labelled event has been learned into %s yet", settings.model_topic)
 
@@ -63,6 +72,7 @@ class Scorer(TransactionalRole):
 
     def assign(self, partitions: list[int], committed: Offsets) -> Offsets:
         """Slow output whose transaction failed is sent again. Scoring it again would time out every time."""
+        self._check()
         self._positions = super().assign(partitions, committed)
         # These are committed before any prediction is sent, so a group with predictions always has offsets.
         self._uncommitted = {p: offset for p, offset in self._positions.items() if p not in committed}
@@ -77,7 +87,7 @@ class Scorer(TransactionalRole):
         return dict(self._positions)
 
     def pieces(self, records: Records) -> Iterable[Records]:
-        return pieces(self._follower.serving, records.addressed_to(self._address), self._settings.explain)
+        return pieces(self._follower.serving, records.addressed_to(*self._addresses), self._settings.explain)
 
     def save(self, member: Member) -> None:
         if self._uncommitted:
@@ -112,7 +122,7 @@ class Scorer(TransactionalRole):
         self._progress.count_warning(unknown_events, UNKNOWN_FEATURES)
 
     def check(self) -> None:
-        topics.check_unchanged(self._transport, self._topic_ids)
+        self._check()
         serving = self._follower.serving  # raises if the follower has failed
         metrics.MODEL_VERSION.labels(self.group).set(serving.version)
         self._progress.log_notices(serving.pipeline)
@@ -137,5 +147,6 @@ def _has_scored(transport: Transport, settings: Settings) -> bool:
     raise Refusal(
         f"{predictions} has predictions, but Kafka has no offsets of the group {group}, as happens after days without "
         "a scorer. Choose where to resume: add --start-again with --start now, --start beginning to score everything "
-        "again, or --start and the time of the last prediction"
+        "again, or --start and the time of the last prediction. If another name made them, run "
+        "`stream-nb model promote` instead"
     )

@@ -16,6 +16,7 @@ from stream_nb.data.events import LateLabel
 from stream_nb.data.records import Blobs, Messages
 from stream_nb.errors import Interruption, NotWritten, OutcomeUnknown, Refusal
 from stream_nb.model.settings import ModelSettings
+from stream_nb.service.names.notes import current_settings
 from stream_nb.service.sending.feeder import by_partition
 from stream_nb.service.topics import create_topics, labels_topic
 from stream_nb.settings import Settings
@@ -107,6 +108,7 @@ class Sender:
         return {}
 
     def _topic(self, kind: Kind) -> str:
+        self._connected()  # which finds the topics of a promoted name
         topic: str = getattr(self._settings, f"{kind}_topic")
         if topic not in self._partitions:
             if kind == "labels":  # only those who send late labels need this topic
@@ -133,6 +135,7 @@ class Sender:
     def _connected(self) -> Transport:
         if not self._transport:
             self._transport = self._connect()
+            self._settings = current_settings(self._transport, self._settings)
             create_topics(self._transport, self._settings)
         return self._transport
 

@@ -47,6 +47,7 @@ class SnapshotIndex:
         self.written_ms = 0  # when the newest of the shards was saved
         self.pinned: int | None = None
         self.pinned_ms = 0  # when the pin was last set or lifted
+        self.notes: dict[bytes, bytes] = {}  # every key that is not a snapshot's
         self._entries: defaultdict[int, dict[SnapshotId, _Entry]] = defaultdict(dict)
         self._shards: dict[int, Shard] = {}
         self._pruned: set[int] = set()
@@ -135,6 +136,10 @@ class SnapshotIndex:
         if key == _PIN:
             self.pinned, self.pinned_ms = int(value) if value and value.isdigit() else None, written_ms
         if not (parts := _KEY.fullmatch(key or b"")):
+            if key and value is not None:
+                self.notes[key] = value
+            elif key:
+                self.notes.pop(key, None)
             return
         snapshot, chunk = SnapshotId(int(parts[1]), int(parts[2]), parts[3].decode(), int(parts[5])), int(parts[4])
         entries = self._entries[snapshot.partition]

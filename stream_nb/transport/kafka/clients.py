@@ -17,6 +17,7 @@ from stream_nb.transport.kafka.credentials import NoToken, credentials
 from stream_nb.transport.kafka.diagnosis import WRONG_HOST, advice, permanent_cause
 from stream_nb.transport.kafka.seams import WatchedClient
 
+CLIENT_PREFIX = "stream-nb."
 CONNECT_TIMEOUT_S = 4
 IDLE_CONNECTION_S = 180  # Azure silently drops a connection that is idle for 240 s
 
@@ -28,7 +29,7 @@ def connect(client_class: Callable[..., T], settings: Settings, **config: Any) -
     start = partial(
         client_class,
         bootstrap_servers=settings.bootstrap_servers,
-        client_id=f"stream-nb.{settings.name}",
+        client_id=CLIENT_PREFIX + settings.name,
         kafka_client=attempt.network,
         bootstrap_timeout_ms=CONNECT_TIMEOUT_S * 1000,
         request_timeout_ms=settings.request_timeout_ms,

@@ -1,8 +1,8 @@
 """A connection to a cluster: queries about its topics and groups, and the readers and writers opened on it."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -13,7 +13,7 @@ from stream_nb.errors import MissingTopic, Refusal
 from stream_nb.settings import Settings
 from stream_nb.transport import NewTopic, Offsets, OpenTransaction, Span, Topic
 from stream_nb.transport.kafka import creating
-from stream_nb.transport.kafka.clients import call_within, close_quietly, connect, translate_errors
+from stream_nb.transport.kafka.clients import CLIENT_PREFIX, call_within, close_quietly, connect, translate_errors
 from stream_nb.transport.kafka.diagnosis import permanent_cause
 from stream_nb.transport.kafka.reader import KafkaMember, KafkaReader
 from stream_nb.transport.kafka.writer import KafkaWriter
@@ -32,7 +32,7 @@ class KafkaTransport:
         self._created: dict[str, float] = {}
 
     def create(self, topics: Iterable[NewTopic]) -> None:
-        existing = self._ask("listing topics", self._admin.list_topics)
+        existing = self.topics()
         for wanted in [topic for topic in topics if topic.name not in existing]:
             allowed = wanted
             error, message = self._create(wanted)
@@ -91,8 +91,36 @@ class KafkaTransport:
         return {tp.partition: at.offset for tp, at in found[group].items() if tp.topic == topic and at.offset >= 0}
 
     def group_size(self, group: str) -> int:
+        return len(self.group_members(group))
+
+    def group_members(self, group: str) -> list[str]:
         found = self._ask(f"describing the group {group}", partial(self._admin.describe_groups, [group]))
-        return len(found[group]["members"])
+        return [member["client_id"].removeprefix(CLIENT_PREFIX) for member in found[group]["members"]]
+
+    def group_topics(self, groups: Collection[str]) -> dict[str, list[str]]:
+        call = partial(self._admin.list_group_offsets, list(groups))
+        found = self._ask("reading the offsets of groups", call) if groups else {}
+        return {group: sorted({tp.topic for tp, at in found[group].items() if at.offset >= 0}) for group in found}
+
+    def topics(self) -> list[str]:
+        return sorted(self._ask("listing topics", self._admin.list_topics))
+
+    def groups(self) -> list[str]:
+        return sorted(group["group_id"] for group in self._ask("listing groups", self._admin.list_groups))
+
+    def delete_topic(self, topic: str) -> None:
+        with suppress(MissingTopic):
+            self._ask(f"deleting the topic {topic}", partial(self._admin.delete_topics, [topic]), topic)
+
+    def delete_group(self, group: str) -> None:
+        def call() -> None:
+            result = self._admin.delete_groups([group])[group]
+            if result == errors.NonEmptyGroupError.__name__:
+                raise Refusal(f"the group {group} has members: stop them, and run this command again")
+            if result not in ("OK", errors.GroupIdNotFoundError.__name__):
+                raise getattr(errors, result)(group)
+
+        self._ask(f"deleting the group {group}", call)
 
     def open_transactions(self, topic: str) -> list[OpenTransaction]:
         tps = self._partitions(topic)

@@ -71,7 +71,7 @@ def test_the_model_topic_holds_two_snapshots_a_shard_and_no_key_is_set_twice(in_
     log = [pair for records in in_memory.tail("stream-nb.model", True, True) for pair in pairs(records)]
     written = [key for key, value in log if value]
     assert len(written) == len(set(written))
-    live = Counter(key.split(b"/")[1] for key, value in dict(log).items() if value)
+    live = Counter(key.split(b"/")[1] for key, value in dict(log).items() if value and key != b"topics/learners")
     assert live == {b"0": 2, b"1": 2, b"2": 2, b"3": 2, b"-1": 6}  # and a checkpoint at the end of each run
 
 

@@ -126,6 +126,7 @@ def documented_acls():
 
 
 ACLS = documented_acls()
+OWN_TESTS = ("join", "resend", "serve", "model promote", "model delete")
 
 
 @pytest.fixture(scope="module")
@@ -241,7 +242,7 @@ def test_what_may_pass_is_named_too_and_ends_a_start(cluster):
         assert isinstance(refusal, Interruption)
 
 
-@pytest.mark.parametrize("command", [command for command in ACLS if command not in ("join", "resend", "serve")])
+@pytest.mark.parametrize("command", [command for command in ACLS if command not in OWN_TESTS])
 def test_the_documented_acls_are_enough(cluster, name, command):
     if command in ("learn", "score"):
         cluster.send()
@@ -261,6 +262,23 @@ def test_the_documented_acls_let_join_pair_and_resend_copy(cluster, name):
     result = cluster.run("resend", f"{name}-resend", ACLS["resend"])
     assert result.code == 0, result.err
     assert all(len(cluster.peer.read(topic)) > count for topic, count in zip(inputs, before, strict=True))
+
+
+def test_the_documented_acls_let_a_name_be_promoted_and_another_deleted(cluster, name):
+    old, new = (Service(Settings(bootstrap_servers=cluster.service.settings.bootstrap_servers, name=each, partitions=1,
+                labelled_topic=f"{NAME}.labelled")) for each in (f"{name}-old", name))  # fmt: skip
+    for work in (old.learn, old.score, new.learn):
+        work(drain=True)
+
+    def both(command):
+        return [(kind, on.replace("NAME", each.settings.name), operation)
+                for each in (old, new) for kind, on, operation in ACLS[command]]  # fmt: skip
+
+    result = cluster.run(f"model promote --from {name}-old", name, both("model promote"), name)
+    assert result.code == 0, result.err
+    result = cluster.run("model delete --yes --json", f"{name}-delete", both("model delete"), f"{name}-old")
+    assert f"{name}-old.model" in result.json["topics"]
+    assert result.json["kept_groups"] == {f"{name}-old.scorers": [name]}
 
 
 def test_the_documented_acls_let_the_server_answer_every_route(cluster, name):

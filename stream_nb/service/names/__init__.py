@@ -1,0 +1,1 @@
+"""Several names on one cluster: what each uses, which of them scores, and removing one."""
