@@ -20,7 +20,8 @@ BASES = {"numbers": Stream(), **{name: SHAPES[name] for name in ("mixed", "kerne
 
 
 def work(settings, fetches):
-    learner, scorer, shard = ShardUpdater(settings), RecordScorer(FETCH_BYTES), Shard(0, "", settings.shape(), 0, 0)
+    learner, scorer = ShardUpdater(settings), RecordScorer(FETCH_BYTES, settings)
+    shard = Shard(0, "", settings.shape(), 0, 0)
     for records in fetches:
         learner.learn(shard, records)
     published = PublishedModel({0: Shard.from_bytes(shard.to_bytes())}, settings.model)

@@ -1,5 +1,6 @@
-"""Every `[model]` setting gives the same posteriors and labels, whichever way the model is called."""
+"""Every `[model]` and `[output]` setting gives the same predictions, whichever way the model is called."""
 
+import csv
 import json
 from dataclasses import asdict, fields
 
@@ -151,3 +152,53 @@ def test_files_events_and_the_library_read_a_timestamp_alike(written, in_memory,
         others.append(NaiveBayes.from_bytes((tmp_path / "m").read_bytes()))
     assert 0.5 < model.summary()["classes"]["a"] < 1
     assert [each.summary()["classes"] for each in others] == [pytest.approx(model.summary()["classes"], rel=1e-12)] * 3
+
+
+OUTPUT = {"keep": ["card", "n", "x", "mail", "absent"], "top": 2}
+CARD = 1234567890123456789
+
+
+def test_every_entry_point_repeats_the_same_of_an_event(in_memory, tmp_path, monkeypatch):
+    monkeypatch.setenv("STREAM_NB_OUTPUT", json.dumps(OUTPUT))
+    monkeypatch.setenv("STREAM_NB_NAME", "fraud")
+    monkeypatch.setenv("STREAM_NB_MODEL_FEATURES", '{"card": "ignore", "mail": "ignore"}')
+    (X, y, _), times = events(COUNT), ["1970-01-01T00:00:01.5Z", None]
+    rows = [{"card": CARD + i, "n": 7, "x": 2.5 + i, "mail": "=a@b.c"} for i in range(2)]
+    asked = [{"id": f"e{i}", "timestamp": times[i], "features": row} for i, row in enumerate(rows)]
+    expected = [{"id": f"e{i}", "model": "fraud", "kept": row | {"absent": None}} for i, row in enumerate(rows)]
+    expected[0]["timestamp"] = 1500
+
+    def check(predictions):
+        repeated = [{key: each[key] for key in each.keys() & expected[0].keys()} for each in predictions]
+        assert json.dumps(repeated, sort_keys=True) == json.dumps(expected, sort_keys=True)  # 7 is not 7.0
+        return [list(each["posteriors"].items()) for each in predictions]
+
+    service = Service(settings := Settings.load(partitions=1), in_memory.connect)
+    client = Client(settings, connect=in_memory.connect)
+    client.send_labelled_frame(X[["x", "n"]].assign(label=y))
+    service.learn(drain=True)
+    with serving(service) as http:
+        http.post("/events", json=asked).raise_for_status()
+        top = check(http.post("/predict", json=asked).json())
+    for row, found in zip(rows, top, strict=True):
+        assert found == sorted(client.model().predict_proba_one(row).items(), key=lambda pair: -pair[1])[:2]
+    service.score(drain=True)
+    assert check([each.model_dump(exclude_none=True) for each in client.predictions(drain=True)]) == top
+
+    (model := tmp_path / "m").write_bytes(client.model().to_bytes())
+    table = pl.DataFrame(rows).with_columns(id=pl.Series(["e0", "e1"]), timestamp=pl.Series(times), label=pl.lit("a"))
+    table.write_csv(tmp_path / "a.csv")
+    table.write_parquet(tmp_path / "a.parquet")
+    table.write_ndjson(tmp_path / "flat.jsonl")
+    (tmp_path / "a.jsonl").write_text("\n".join(json.dumps(each | {"label": "a"}) for each in asked))
+    for file in ("a.csv", "a.parquet", "flat.jsonl", "a.jsonl"):
+        read = tmp_path / file, "--timestamp", "timestamp"
+        assert check(list(map(json.loads, cli("predict", *read, "--model", model).out.splitlines()))) == top
+        assert cli("evaluate", *read, "--predictions", tmp_path / "out").code == 0
+        check(list(map(json.loads, (tmp_path / "out").read_text().splitlines())))
+    first, _ = csv.DictReader(cli("predict", *read, "--model", model, "--csv").out.lstrip("\ufeff").splitlines())
+    assert [(first.pop(f"class_{place}"), float(first.pop(f"p_{place}"))) for place in (1, 2)] == top[0]
+    assert first == {
+        "id": "e0", "label": top[0][0][0], "model": "fraud", "timestamp": "1500",
+        "kept.card": f"'{CARD}", "kept.n": "7", "kept.x": "2.5", "kept.mail": "'=a@b.c", "kept.absent": "",
+    }  # fmt: skip

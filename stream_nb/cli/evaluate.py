@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ from stream_nb.offline.delay import Delay
 from stream_nb.offline.evaluate import cross_validated, prequential
 from stream_nb.offline.layouts import as_declared
 from stream_nb.offline.model_file import replacing
-from stream_nb.offline.predict import write_scores
+from stream_nb.offline.predict import ScoreWriter
 from stream_nb.quality.evaluation import Evaluation
 from stream_nb.quality.ranking import Binary
 from stream_nb.settings import Settings
@@ -42,16 +41,18 @@ def main(
     as_json: bool = False,
     **layout: Any,
 ) -> None:
-    bad, typed = BadRows(), as_declared(Layout(**layout), settings.model)
+    keep = settings.output.keep if predictions else ()
+    bad, typed = BadRows(), as_declared(Layout(keep=keep, **layout), settings.model)
     for option, output in (("--report", report), ("--predictions", predictions)):
         if output:
             check_output(output, file, option)
     charts = HtmlReport(report, Path(file), settings.model) if report else None
-    sample, ids, delay = list[Batch](), list[object](), Delay.parse(label_delay)
+    sample, delay = list[Batch](), Delay.parse(label_delay)
     with ExitStack() as stack:
         chunks = stack.enter_context(closing(read_with_progress(file, typed, "Reading" if folds else "Evaluating")))
-        write = partial(write_scores, stack.enter_context(replacing(predictions)), ids) if predictions else None
-        batches = _sampled(labelled(chunks, settings, bad, bool(delay.duration), ids if write else None), sample)
+        writer = ScoreWriter(stack.enter_context(replacing(predictions)), settings) if predictions else None
+        note, write = (writer.note, writer.write) if writer else (None, None)
+        batches = _sampled(labelled(chunks, settings, bad, bool(delay.duration), note), sample)
         if charts:
             batches = charts.watch(batches)
         if folds:

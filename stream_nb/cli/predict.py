@@ -20,11 +20,14 @@ def main(settings: Settings, file: str, model_file: Path, as_csv: bool = False, 
         raise Refusal("explanations do not fit a table: leave out --csv, or turn explain off")
     model, bad = load(model_file, settings.model), BadRows()
     NoticeLog().say(model.notices())
-    typed = as_learned(Layout(labelled=False, **layout), model)
+    typed = as_learned(Layout(labelled=False, keep=settings.output.keep, **layout), model)
     # On one terminal, a progress bar would be drawn over the predictions.
     doing = None if sys.stdout.isatty() else "Predicting"
     with closing(read_with_progress(file, typed, doing, model.rows_at_a_time(settings.explain))) as chunks:
-        parts = predictions_as_csv(model, chunks, bad) if as_csv else predictions(model, chunks, settings.explain, bad)
+        if as_csv:
+            parts = predictions_as_csv(model, chunks, settings, bad, timed=bool(typed.timestamp))
+        else:
+            parts = predictions(model, chunks, settings, bad)
         for lines in parts:
             sys.stdout.buffer.write(lines)
             sys.stdout.buffer.flush()

@@ -15,6 +15,7 @@ from pydantic_core import to_json
 from stream_nb.codec.columns import ColumnReader
 from stream_nb.codec.mapping import Mapping
 from stream_nb.codec.notices import DecimalWatch
+from stream_nb.codec.times import read_times, time_or_nan
 from stream_nb.codec.validation import Rejection, parse_wrapped, validate_record
 from stream_nb.data.arrays import Floats, Ints, Mask
 from stream_nb.data.batch import Batch, LabelledBatch
@@ -25,6 +26,7 @@ from stream_nb.data.values import MAX_TIMESTAMP_MS, MAX_WEIGHT, epoch_ms, label_
 from stream_nb.model.kinds.conform import conform
 from stream_nb.model.settings import ModelSettings
 from stream_nb.settings.fields import STANDARD, Fields
+from stream_nb.settings.output import Output
 
 # Types with which msgspec checks a whole column in C. They are at least as strict as the pydantic models.
 _WHOLE = Annotated[int, Meta(gt=-(2**63), le=2**63 - 1)]
@@ -46,6 +48,7 @@ class Decoded:
     features: Batch
     parts: dict[str, list[Any]]  # columns: the id and, for labelled events, the label, weight and timestamp
     rejections: dict[int, Rejection]
+    scored_times_ms: Floats | None = None  # in place of a timestamp column, for events that get a prediction
 
     @property
     def ids(self) -> list[Any]:
@@ -62,6 +65,8 @@ class Decoded:
 
     def times_ms(self) -> Floats:
         """NaN where an event has no timestamp."""
+        if self.scored_times_ms is not None:
+            return self.scored_times_ms
         times = self.parts["timestamp"]
         if _all_none(times):
             return np.full(len(times), np.nan)
@@ -73,18 +78,24 @@ class Decoded:
 
     def take(self, events: Ints) -> Self:
         parts = {name: list(map(column.__getitem__, events.tolist())) for name, column in self.parts.items()}
-        return type(self)(self.rows[events], self.features[events], parts, self.rejections)
+        times = None if self.scored_times_ms is None else self.scored_times_ms[events]
+        return type(self)(self.rows[events], self.features[events], parts, self.rejections, times)
 
 
 class Decoder:
     """The result never depends on what was decoded before; only the speed does. Threads may share it."""
 
-    def __init__(self, labelled: bool, settings: ModelSettings, places: Fields = STANDARD) -> None:
-        self._settings, self._mapping = settings, Mapping(places, labelled)
+    def __init__(
+        self, labelled: bool, settings: ModelSettings, places: Fields = STANDARD, output: Output | None = None
+    ) -> None:
+        """With `output`, it also reads what predictions repeat: the events' times, and the part "kept"."""
+        self._settings, self._mapping = settings, Mapping(places, labelled, output.keep if output else ())
+        self._output = output
         self._parts = list(_PARTS) if labelled else ["id"]
         wanted = [*self._parts, "label"] if places.mixed else self._parts
+        wanted = [*wanted, "timestamp"] if output else wanted
         paths = [self._mapping.paths[part] for part in wanted if part in self._mapping.paths]
-        self._streamed = list(dict.fromkeys([*paths, *self._mapping.conditions]))
+        self._streamed = list(dict.fromkeys([*paths, *self._mapping.conditions, *self._mapping.kept]))
         self._columns = ColumnReader(self._mapping, self._streamed)
         self._decimals = None if places == STANDARD else DecimalWatch(settings.features)
 
@@ -129,11 +140,21 @@ class Decoder:
             decoded.parts[part] = [None] * len(rows) if stream is None else _read_column(part, stream, doubtful)
         if (times := decoded.parts.get("timestamp")) and not _all_none(times) and str in map(type, times):
             decoded.parts["timestamp"] = _read_times(times, doubtful)
+        if self._output:
+            self._read_repeated(decoded, streamed)
         if not doubtful and selected is None:
             return decoded, rows
         selected, valid = np.ones(len(rows), bool) if selected is None else selected, np.ones(len(rows), bool)
         valid[doubtful] = False
         return decoded.take(np.flatnonzero(selected & valid)), rows[valid | ~selected]
+
+    def _read_repeated(self, decoded: Decoded, streamed: dict[str, memoryview]) -> None:
+        count, kept = len(decoded.rows), self._mapping.kept
+        times = streamed.get(self._mapping.paths.get("timestamp", "")) if count else None
+        decoded.scored_times_ms = np.full(count, np.nan) if times is None else read_times(times, count)
+        if kept:
+            columns = {name: msgspec.msgpack.decode(streamed[path]) if count else [] for path, name in kept.items()}
+            decoded.parts["kept"] = as_rows(columns)
 
     def _selected(self, streamed: dict[str, memoryview], count: int) -> Mask | None:
         """Which records pass the filters and are of this decoder's kind, labelled or not. None if all do."""
@@ -153,9 +174,16 @@ class Decoder:
             return decoded
         for part, column in decoded.parts.items():
             column += [getattr(event, part) for event in events.values()]
+        if decoded.scored_times_ms is not None:
+            times = [time_or_nan(event.timestamp) for event in events.values()]
+            decoded.scored_times_ms = np.append(decoded.scored_times_ms, times)
         decoded.features = decoded.features.followed_by(Batch.of([event.features for event in events.values()]))
         decoded.rows = np.append(decoded.rows, list(events))
         return decoded.take(np.argsort(decoded.rows, kind="stable"))
+
+
+def as_rows(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 @lru_cache(4)

@@ -5,65 +5,103 @@ import codecs
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
 
+from stream_nb.codec.decode import Decoded
+from stream_nb.codec.times import whole_ms
 from stream_nb.codec.validation import Rejection
-from stream_nb.data.arrays import Bytes, Floats, Ints, compiled, copy_bytes, inlined
+from stream_nb.data.arrays import Bytes, Floats, Ints, Mask, compiled, copy_bytes, inlined
 from stream_nb.data.batch import Batch
 from stream_nb.data.events import DeadLetter, Reader
 from stream_nb.data.records import Blobs, Messages, Records
 from stream_nb.data.values import label_text
+from stream_nb.model.classifier import Scores
 from stream_nb.model.pipeline import Pipeline
+from stream_nb.settings import Settings
 
 DEAD_LETTER_VALUE_BYTES = 16_384
 DEAD_LETTER_KEY_BYTES = 1024
+
+# The positions of an encoder's pieces. The piece for no label comes just before those of the labels.
+_ID, _MODEL, _TIMESTAMP, _KEPT, _END, _, _LABELS = range(7)
+_ALL_COLUMNS = np.zeros((0, 0), np.int64)
 
 _json = msgspec.json.Encoder()
 
 if sys.version_info < (3, 15):  # on 3.15, orjson needs a compiler wherever glibc is older than 2.39
     import orjson
 
-    def _array_as_json(numbers: Floats) -> bytes:
+    def _array_as_json(numbers: Floats | Ints) -> bytes:
         """Twice as fast as msgspec, because it makes no Python float."""
         return orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)
 else:
 
-    def _array_as_json(numbers: Floats) -> bytes:
+    def _array_as_json(numbers: Floats | Ints) -> bytes:
         return _json.encode(numbers.tolist())
 
 
+class Repeated(NamedTuple):
+    """What predictions repeat of their events."""
+
+    ids: Sequence[object]
+    times_ms: Floats  # NaN where an event has none
+    kept: Sequence[Mapping[str, Any]] = ()  # empty without `[output] keep`
+
+    @classmethod
+    def of(cls, events: Decoded, ids: Sequence[object]) -> Self:
+        return cls(ids, events.times_ms(), events.parts.get("kept", ()))
+
+
+def top_columns(scores: Scores, top: int) -> Ints:
+    """Each row's `top` likeliest columns, highest first. A chosen one that is not among them takes the last place."""
+    columns = np.ascontiguousarray(np.argsort(-scores.posteriors, axis=1, kind="stable")[:, :top])
+    left_out = (scores.chosen >= 0) & (columns != scores.chosen[:, None]).all(axis=1)
+    columns[left_out, -1:] = scores.chosen[left_out, None]
+    return columns
+
+
 class PredictionEncoder:
-    """Writes the predictions of one version of the model."""
+    """Writes the predictions of one version of the model. The settings give its name and `[output] top`."""
 
     def __init__(self, pipeline: Pipeline, version: int) -> None:
         self._pipeline, names = pipeline, [_json.encode(label_text(label)) for label in pipeline.labels]
-        after_id = [b',"label":%s,"posteriors":{' % name for name in [*names, b"null"]]
-        before_number = [b"%s%s:" % (b"," if i else b"", name) for i, name in enumerate(names)]
-        ends = [b'{"id":', b'},"model_version":%d}' % version]
-        self._pieces = Blobs.of([after_id[-1], *after_id[:-1], *before_number, *ends])
-        self._most_fixed_bytes = max(map(len, after_id)) + sum(map(len, before_number + ends))
+        after_id = [b',"label":%s,"posteriors":{' % name for name in [b"null", *names]]
+        before_number = [b",%s:" % name for name in names]
+        fixed = [b'{"id":', b'},"model_version":%d,"model":' % version, b',"timestamp":', b',"kept":', b"}"]
+        self._pieces = Blobs.of([*fixed, *after_id, *before_number])
+        self._most_fixed_bytes = max(map(len, after_id)) + sum(map(len, before_number + fixed))
 
-    def predictions(self, ids: Sequence[object], batch: Batch, explain: bool = False) -> Blobs:
-        scores = self._pipeline.predict(batch)
-        return self.encode(ids, scores.chosen, scores.posteriors, self._pipeline.explain(batch) if explain else None)
-
-    def encode(
-        self, ids: Sequence[object], chosen: Ints, posteriors: Floats, explanations: Sequence[object] | None = None
-    ) -> Blobs:
-        """`chosen` holds each row's column, or -1 for no label."""
-        id_lines = np.frombuffer(_json.encode_lines(ids), np.uint8)
-        numbers = np.frombuffer(_array_as_json(posteriors.ravel()), np.uint8)
-        out = np.empty(len(id_lines) + len(numbers) + len(ids) * self._most_fixed_bytes, np.uint8)
-        bounds = np.zeros(len(ids) + 1, np.int64)
-        _splice(self._pieces.data, self._pieces.starts, self._pieces.lengths, id_lines, chosen, numbers, out, bounds)
-        out.flags.writeable = False
-        values = Blobs(out, bounds[:-1], bounds[1:] - bounds[:-1])
-        if explanations is None:
+    def predictions(self, events: Repeated, batch: Batch, settings: Settings, explain: bool = False) -> Blobs:
+        values = self.encode(events, self._pipeline.predict(batch), settings)
+        if not explain:
             return values
-        pairs = zip(filter(None, values.tolist()), map(_json.encode, explanations), strict=True)
+        pairs = zip(filter(None, values.tolist()), map(_json.encode, self._pipeline.explain(batch)), strict=True)
         return Blobs.of([b'%s,"explanation":%s}' % (value[:-1], explanation) for value, explanation in pairs])
+
+    def encode(self, events: Repeated, scores: Scores, settings: Settings) -> Blobs:
+        posteriors, columns, count = scores.posteriors, _ALL_COLUMNS, len(events.ids)
+        if top := settings.output.top:
+            posteriors = np.take_along_axis(posteriors, columns := top_columns(scores, top), axis=1)
+        timed = ~np.isnan(events.times_ms)
+        texts = (
+            _json.encode(settings.name),
+            _json.encode_lines(events.ids),
+            _array_as_json(posteriors.ravel()),
+            _array_as_json(whole_ms(events.times_ms[timed])) if timed.any() else b"",
+            _json.encode_lines(events.kept),
+        )
+        name, ids, numbers, times, kept = (np.frombuffer(text, np.uint8) for text in texts)
+        out = np.empty(sum(map(len, texts)) + count * (self._most_fixed_bytes + len(name)), np.uint8)
+        bounds, pieces = np.zeros(count + 1, np.int64), self._pieces
+        _splice(
+            pieces.data, pieces.starts, pieces.lengths, name,
+            ids, scores.chosen, columns, numbers, timed, times, kept, out, bounds,
+        )  # fmt: skip
+        out.flags.writeable = False
+        return Blobs(out, bounds[:-1], bounds[1:] - bounds[:-1])
 
 
 def origin(records: Records, row: int) -> str:
@@ -121,16 +159,27 @@ def _copy_item(source: Bytes, start: int, separator: int, out: Bytes, at: int) -
 
 @compiled
 def _splice(
-    pieces: Bytes, starts: Ints, lengths: Ints, ids: Bytes, chosen: Ints, numbers: Bytes, out: Bytes, bounds: Ints
-) -> None:
+    pieces: Bytes, starts: Ints, lengths: Ints, name: Bytes,
+    ids: Bytes, chosen: Ints, columns: Ints, numbers: Bytes, timed: Mask, times: Bytes, kept: Bytes,
+    out: Bytes, bounds: Ints,
+) -> None:  # fmt: skip
+    """`ids` and `kept` are JSON lines, and `numbers` and `times` JSON arrays. `chosen` is -1 for no label."""
     line_feed, comma = 0x0A, 0x2C
-    classes = (len(starts) - 3) // 2
-    at, next_id, next_number = 0, 0, 1
+    classes = (len(starts) - _LABELS) // 2
+    at, next_id, next_number, next_time, next_kept = 0, 0, 1, 1, 0
     for i in range(len(chosen)):
-        at = copy_bytes(pieces, starts[-2], lengths[-2], out, at)
+        at = copy_bytes(pieces, starts[_ID], lengths[_ID], out, at)
         next_id, at = _copy_item(ids, next_id, line_feed, out, at)
-        at = copy_bytes(pieces, starts[chosen[i] + 1], lengths[chosen[i] + 1], out, at)
-        for c in range(classes + 1, 2 * classes + 1):
-            at = copy_bytes(pieces, starts[c], lengths[c], out, at)
+        at = copy_bytes(pieces, starts[_LABELS + chosen[i]], lengths[_LABELS + chosen[i]], out, at)
+        for k in range(columns.shape[1] if len(columns) else classes):
+            piece, no_comma = _LABELS + classes + (columns[i, k] if len(columns) else k), int(k == 0)
+            at = copy_bytes(pieces, starts[piece] + no_comma, lengths[piece] - no_comma, out, at)
             next_number, at = _copy_item(numbers, next_number, comma, out, at)
-        bounds[i + 1] = at = copy_bytes(pieces, starts[-1], lengths[-1], out, at)
+        at = copy_bytes(name, 0, len(name), out, copy_bytes(pieces, starts[_MODEL], lengths[_MODEL], out, at))
+        if timed[i]:
+            at = copy_bytes(pieces, starts[_TIMESTAMP], lengths[_TIMESTAMP], out, at)
+            next_time, at = _copy_item(times, next_time, comma, out, at)
+        if len(kept):
+            at = copy_bytes(pieces, starts[_KEPT], lengths[_KEPT], out, at)
+            next_kept, at = _copy_item(kept, next_kept, line_feed, out, at)
+        bounds[i + 1] = at = copy_bytes(pieces, starts[_END], lengths[_END], out, at)

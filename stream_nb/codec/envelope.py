@@ -122,6 +122,11 @@ def _parsed(value: Any) -> Any:
     return value
 
 
+def value_at(node: Any, path: str) -> Any:
+    """The value at a dotted path, or None."""
+    return None if (value := _at(node, path)) is _ABSENT else value
+
+
 def _at(node: Any, path: str) -> Any:
     """The value at a dotted path. Keys may have dots of their own."""
     if isinstance(node, dict) and (path in node or "." not in path):

@@ -26,7 +26,7 @@ ROOT = Place(parts=("record",), descend=True)
 
 
 class Mapping:
-    def __init__(self, fields: Fields, labelled: bool) -> None:
+    def __init__(self, fields: Fields, labelled: bool, keep: tuple[str, ...] = ()) -> None:
         self.fields, self.labelled = fields, labelled
         self.envelope = Envelope(fields, labelled)
         row = ROW if fields.envelope == "debezium" else ""
@@ -39,6 +39,7 @@ class Mapping:
         where = fields.learn_where if labelled else fields.score_where
         self.conditions = {row + path: wanted for path, wanted in choices(where).items()}
         self._not_features = {*self.paths.values(), *(row + path for path in fields.learn_where | fields.score_where)}
+        self.kept = {self._root + name: name for name in keep}  # by path
         self._remembered = lru_cache(1 << 16)(self.inside)
 
     def event(self, record: dict[str, Any]) -> dict[str, Any] | None:
@@ -50,6 +51,8 @@ class Mapping:
         """Like `event`, for a record that has been taken out of its envelope."""
         features: dict[str, Any] = {}
         event: dict[str, Any] = {} if self._root else {"features": features}
+        if self.kept:
+            event["kept"] = dict.fromkeys(self.kept.values())
         met = 0
         for place, value in self._walk(opened, ROOT):
             if len(features) > MAX_EVENT_FEATURES:
@@ -59,6 +62,8 @@ class Mapping:
                 features[place.feature] = value
             for part in place.parts:
                 event[part] = features if part == "features" and isinstance(value, dict) else value
+            if place.name in self.kept:
+                event["kept"][self.kept[place.name]] = value
             if place.name in self.conditions:
                 met += self.passes_filter(place.name, [value])[0]
         if met < len(self.conditions) or (self.fields.mixed and (event.get("label") is not None) != self.labelled):
@@ -101,7 +106,7 @@ class Mapping:
         feature = (
             name.removeprefix(self._root) if name.startswith(self._root) and name not in self._not_features else None
         )
-        wanted = [*self.paths.values(), *self.conditions, *(self._root + path for path in self.fields.use)]
+        wanted = [*self.paths.values(), *self.conditions, *self.kept, *(self._root + p for p in self.fields.use)]
         if feature is not None and (
             _within(feature, self.fields.ignore) or not _within(feature, self.fields.use or (feature,))
         ):

@@ -34,6 +34,13 @@ class Rejection:
         return f"{self.fault}: {self.advice}" if self.advice else self.fault
 
 
+class _EventToScore(UnlabelledEvent):
+    """With what its prediction repeats. That is not checked, since no fault in it keeps an event from being scored."""
+
+    timestamp: Any = None
+    kept: Any = None
+
+
 def validate_record(value: bytes | None, mapping: Mapping) -> Any:
     """A LabelledEvent or an UnlabelledEvent, a Rejection, or None for a record that is not for this reader."""
     if value is None and mapping.fields.envelope == "debezium":
@@ -49,7 +56,7 @@ def validate_record(value: bytes | None, mapping: Mapping) -> Any:
         return Rejection("wrong_shape", f'the event has no "{mapping.place_of_features}" object', advice)
     if len(event["features"]) > MAX_EVENT_FEATURES:
         return Rejection("too_large", f"the event has over {MAX_EVENT_FEATURES:,} features")
-    result = check(event, LabelledEvent if mapping.labelled else UnlabelledEvent)
+    result = check(event, LabelledEvent if mapping.labelled else _EventToScore)
     if isinstance(result, Rejection) and result.cause == "no_label":
         return replace(result, advice=for_missing_label(record, event["features"], mapping.fields))
     return result

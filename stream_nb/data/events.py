@@ -89,7 +89,7 @@ class _Contract(BaseModel):
 
 
 class UnlabelledEvent(_Contract):
-    """An event to be scored. Other top-level fields are ignored."""
+    """An event to be scored. Its prediction repeats a readable `timestamp`. Other top-level fields are ignored."""
 
     id: Id = None
     """Defaults to the record's key, or else to topic:partition:offset."""
@@ -124,8 +124,15 @@ class Prediction(_Contract):
     label: str | None
     """The most likely class, unless thresholds choose another; null below min_confidence."""
     posteriors: dict[str, float]
+    """Of every class or, with [output] top, of the likeliest and the label's, highest first."""
     model_version: int = Field(ge=0)
     """The sum of the next offsets that the model covers: a measure of progress, not an identity."""
+    model: str | None = None
+    """The model's name. Earlier releases did not write it."""
+    timestamp: int | None = None
+    """The event's own time in epoch milliseconds, if it has one."""
+    kept: dict[str, Any] | None = None
+    """The features that [output] keep names, as they were sent. A missing one is null."""
     explanation: dict[str, Any] | None = None
     """Only from scorers that run with --explain."""
 

@@ -2,9 +2,9 @@
 
 import io
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -26,6 +26,7 @@ class Chunk:
     lines: Ints
     bad: list[BadRow]
     bytes_read: int = 0
+    kept: list[dict[str, Any]] = field(default_factory=list)  # for each event, if the layout keeps any feature
 
     @cached_property
     def events(self) -> Messages:
@@ -35,7 +36,8 @@ class Chunk:
         """Split into chunks of at most `size` events. The first one carries all the bad rows."""
         for first in range(0, max(len(self.lines), 1), size):
             rows = slice(first, first + size)
-            yield replace(self, content=self.content[rows], lines=self.lines[rows], bad=[] if first else self.bad)
+            bad = [] if first else self.bad
+            yield replace(self, content=self.content[rows], lines=self.lines[rows], bad=bad, kept=self.kept[rows])
 
 
 def _as_json(events: pl.DataFrame) -> Messages:

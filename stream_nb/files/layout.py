@@ -22,6 +22,7 @@ class Layout:
     sheet: str | None = None
     numbers: frozenset[str] = frozenset()
     strings: frozenset[str] = frozenset()
+    keep: tuple[str, ...] = ()  # the features that chunks also give as the file has them
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):

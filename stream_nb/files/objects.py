@@ -16,6 +16,7 @@ from stream_nb.data.records import Messages
 from stream_nb.data.values import MAX_MAGNITUDE, flat_features
 from stream_nb.files import values
 from stream_nb.files.chunks import BadRow, Chunk, shown
+from stream_nb.files.kept import kept_of_columns, kept_of_object
 from stream_nb.files.kinds import warn_of_numbers_as_text
 from stream_nb.files.layout import Layout
 from stream_nb.files.values import FIELD_READERS, as_number, as_text
@@ -58,7 +59,8 @@ class Objects:
                 lines.append(line)
             except ValueError as why:
                 bad.append(BadRow(line, str(why)))
-        return Chunk(Messages.of(pairs), np.array(lines, np.int64), sorted(bad))
+        kept = [self._kept(rows[line]) for line in lines] if self._layout.keep else []
+        return Chunk(Messages.of(pairs), np.array(lines, np.int64), sorted(bad), kept=kept)
 
     def events_of_columns(self, frame: pl.DataFrame, first_line: int) -> Chunk | None:
         """The fast path for a flat table: each distinct value is read once. None if `events` must check the rows."""
@@ -74,7 +76,15 @@ class Objects:
         if not features or any(column.has_nulls() for column in event.values()):
             return None
         events = pl.DataFrame(event | {"features": pl.DataFrame(features).to_struct()})
-        return Chunk(events, np.arange(first_line, first_line + len(frame)), [])
+        columns = {name: frame[key].to_list() for name, key in roles.features.items() if name in self._layout.keep}
+        kept = kept_of_columns(columns, self._layout.keep, len(frame))
+        return Chunk(events, np.arange(first_line, first_line + len(frame)), [], kept=kept)
+
+    def _kept(self, row: Row) -> Row:
+        if _is_event(row):
+            return kept_of_object(row["features"], self._layout.keep)
+        features = {name: row[key] for name, key in self._roles(tuple(row)).features.items()}
+        return kept_of_object(features, self._layout.keep)
 
     def _feature_column(self, name: str, column: pl.Series) -> pl.Series:
         if not column.dtype.is_numeric() or name in self._layout.strings:

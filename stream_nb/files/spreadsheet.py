@@ -1,5 +1,9 @@
 """Write the CSV of `predict --csv`, so that a spreadsheet never reads users' text as a formula, a number or a date."""
 
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
 import polars as pl
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -14,9 +18,24 @@ _REINTERPRETED = "(?i)" + "|".join(
 _SHOWN_AS_IT_IS = "^(0|-?[1-9][0-9]{0,10})$"
 
 
-def as_csv(table: pl.DataFrame, first: bool) -> bytes:
-    """The `first` part gets the header, which is not escaped, and the byte-order mark that tells Excel it is UTF-8."""
-    text = pl.col(pl.String)
-    at_risk = text.str.contains(_REINTERPRETED) & ~text.str.contains(_SHOWN_AS_IT_IS)
-    marked = table.with_columns(pl.when(at_risk).then("'" + text).otherwise(text).name.keep())
+def as_csv(table: pl.DataFrame, first: bool, mixed: Mapping[str, list[Any]] | None = None) -> bytes:
+    """The `first` part gets the header, which is not escaped, and the byte-order mark that tells Excel it is UTF-8.
+
+    `mixed` adds columns of any JSON values.
+    """
+    marked = table.with_columns(_marked(pl.col(pl.String)).name.keep())
+    marked = marked.with_columns(_cells(values).alias(name) for name, values in (mixed or {}).items())
     return marked.write_csv(include_header=first, quote_style="non_numeric").encode("utf-8-sig" if first else "utf-8")
+
+
+def _marked(text: pl.Expr) -> pl.Expr:
+    at_risk = text.str.contains(_REINTERPRETED) & ~text.str.contains(_SHOWN_AS_IT_IS)
+    return pl.when(at_risk).then("'" + text).otherwise(text)
+
+
+def _cells(values: list[Any]) -> pl.Expr:
+    """A long whole number is marked as text too, because a spreadsheet would round it."""
+    texts = [value if value is None or type(value) is str else msgspec.json.encode(value).decode() for value in values]
+    text = pl.lit(pl.Series(texts, dtype=pl.String))
+    is_plain = pl.Series([isinstance(value, float | bool) for value in values], dtype=pl.Boolean)
+    return pl.when(is_plain).then(text).otherwise(_marked(text))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ from stream_nb.data.values import MAX_MAGNITUDE, MAX_WEIGHT
 from stream_nb.errors import Refusal
 from stream_nb.files import kinds, values
 from stream_nb.files.chunks import BadRow, Chunk, shown
+from stream_nb.files.kept import Kept, kept_of_columns, typed_cells
 from stream_nb.files.kinds import Kind
 from stream_nb.files.layout import Layout
 
@@ -43,7 +45,7 @@ class Table:
         `file_kinds` are those that the file itself declares, by column. The layout's declarations take precedence.
         """
         roles = layout.roles(names)
-        self._fields, self._features = roles.fields, roles.features
+        self._fields, self._features, self._keep = roles.fields, roles.features, layout.keep
         if not self._features:
             raise Refusal(f"no column is left as a feature among {shown(list(names))}: check --label and --delimiter")
         self._decimal, self._expects_commas = layout.decimal, expects_commas
@@ -72,7 +74,8 @@ class Table:
             event["weight"] = numbers[column].fill_null(1.0)
         if column := self._fields.get("timestamp"):
             event["timestamp"] = _timestamps(cells, column)
-        return _chunk(pl.DataFrame(event), cells)
+        kept = {n: typed_cells(cells.columns[self._features[n]], features[n]) for n in self._keep if n in features}
+        return _chunk(pl.DataFrame(event), cells, kept_of_columns(kept, self._keep, len(cells.lines)))
 
     def _kind(self, column: str, cells: pl.Series) -> Kind | None:
         kind = kinds.kind_of(cells)
@@ -153,8 +156,9 @@ def _timestamps(cells: Cells, column: str) -> pl.Series:
     return pl.Series(times, dtype=pl.Int64)
 
 
-def _chunk(events: pl.DataFrame, cells: Cells) -> Chunk:
+def _chunk(events: pl.DataFrame, cells: Cells, kept: Kept) -> Chunk:
     reasons = dict(reversed(cells.bad))  # only a row's first fault is reported
     good = ~np.isin(cells.lines, list(reasons))
     events = events.filter(good) if reasons else events
-    return Chunk(events, cells.lines[good], [BadRow(*row) for row in sorted(reasons.items())])
+    bad = [BadRow(*row) for row in sorted(reasons.items())]
+    return Chunk(events, cells.lines[good], bad, kept=list(compress(kept, good)))

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from stream_nb.codec.decode import Decoded, Decoder
+from stream_nb.codec.encode import Repeated
 from stream_nb.data.arrays import Ints
 from stream_nb.data.batch import LabelledBatch
 from stream_nb.data.names import Coded
@@ -19,17 +20,18 @@ from stream_nb.offline.tables import decoded_table
 from stream_nb.settings import Settings
 
 Reject = Callable[[list[BadRow]], None]
+Note = Callable[[Repeated], None]
 
 
 def labelled(
-    chunks: Iterable[Chunk], settings: Settings, reject: Reject, timed: bool = False, ids: list[object] | None = None
+    chunks: Iterable[Chunk], settings: Settings, reject: Reject, timed: bool = False, note: Note | None = None
 ) -> Iterator[LabelledBatch]:
-    """The batches have their events' times if `timed`. The events' ids are appended to `ids`."""
+    """The batches have their events' times if `timed`. `note` is given what their predictions repeat."""
     classes: set[str] = set()
     for events, lines in decoded(chunks, Decoder(True, settings.model), reject):
         batch = events.labelled(timed or bool(settings.model.half_life_ms))
-        if ids is not None:
-            ids += ids_of(events, lines)
+        if note:
+            note(repeated_of(events, lines))
         classes.update(cast(Coded[str], batch.labels).distinct)
         if len(classes) > settings.max_classes:
             raise Refusal(f"there are over {settings.max_classes:,} classes: check --label, or raise max_classes")
@@ -45,13 +47,16 @@ def decoded(chunks: Iterable[Chunk], decoder: Decoder, reject: Reject) -> Iterat
         table = decoded_table(chunk.content) if isinstance(chunk.content, pl.DataFrame) and len(chunk.lines) else None
         events = decoder.conformed(table) if table else decoder.decode(chunk.events.values)
         reject([BadRow(int(chunk.lines[row]), events.rejections[row].reason) for row in sorted(events.rejections)])
+        if chunk.kept:
+            events.parts["kept"] = [chunk.kept[row] for row in events.rows.tolist()]
         if len(events.rows):
             yield events, chunk.lines[events.rows]
 
 
-def ids_of(events: Decoded, lines: Ints) -> list[object]:
+def repeated_of(events: Decoded, lines: Ints) -> Repeated:
     """An event without an id gets its line number as one."""
-    return [line if id_ is None else id_ for id_, line in zip(events.ids, lines.tolist(), strict=True)]
+    ids = [line if id_ is None else id_ for id_, line in zip(events.ids, lines.tolist(), strict=True)]
+    return Repeated.of(events, ids)
 
 
 def fit(batches: Iterable[LabelledBatch], settings: ModelSettings, delay: Delay = NO_DELAY) -> Pipeline:

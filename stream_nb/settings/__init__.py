@@ -23,6 +23,7 @@ from stream_nb.data.values import MAX_TIMESTAMP_MS, epoch_ms, label_text
 from stream_nb.model.settings import ModelSettings, duration_ms
 from stream_nb.settings.fields import STANDARD, Fields
 from stream_nb.settings.loading import load_settings
+from stream_nb.settings.output import Output
 from stream_nb.settings.security import SecuritySettings
 
 TOPIC_KINDS = ("labelled", "unlabelled", "predictions", "dead-letters", "model", "labels", "join")
@@ -96,15 +97,6 @@ class Skipped(BaseModel):
         """Whether a record is in the range. Given arrays of offsets and times, returns a mask."""
         inside = (self.from_offset <= offsets) & (offsets <= self.to_offset) & (self.partition in (None, partition))
         return inside & (self.from_time <= times_ms) & (times_ms <= self.to_time)
-
-
-class Output(BaseModel):
-    """What a prediction holds: the `[output]` table of the config file."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    keep: tuple[str, ...] = ()
-    top: PositiveInt | None = None
 
 
 class Settings(SecuritySettings):

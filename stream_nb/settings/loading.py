@@ -14,9 +14,11 @@ from pydantic import BaseModel, ValidationError
 from stream_nb.errors import Refusal
 from stream_nb.model.settings import ModelSettings
 from stream_nb.settings.fields import Fields
+from stream_nb.settings.output import Output
 
 _PREFIX = "STREAM_NB_"
 _TABLES = {"model": [field.name for field in dataclasses.fields(ModelSettings)], "fields": list(Fields.model_fields)}
+_TABLES["output"] = list(Output.model_fields)
 # Kubernetes and Docker links describe a service named stream-nb-metrics in variables that look like ours:
 # STREAM_NB_METRICS_PORT=tcp://10.0.0.1:9464. A link named stream-nb also sets STREAM_NB_NAME=/web/stream-nb.
 _LINK = re.compile(r"\w+_PORT=(tcp|udp|sctp)://([\d.]+|\[[\da-f:.]+\]):\d+|\w+_NAME=/[\w.-]+/(?i:stream[-_]nb)")
@@ -52,6 +54,7 @@ def _from_environment(names: Collection[str]) -> dict[str, Any]:
     environment = {name: text for name, text in os.environ.items() if not _LINK.fullmatch(f"{name}={text}")}
     found: dict[str, Any] = {name: environment.get(_PREFIX + name.upper()) for name in names}
     found["model"], found["fields"] = {}, found["fields"] and _parse_table("FIELDS", found["fields"])
+    found["output"] = found["output"] and _parse_table("OUTPUT", found["output"])
     for name in _TABLES["model"]:
         if text := environment.get(_PREFIX + (variable := f"MODEL_{name.upper()}")):
             found["model"][name] = _parse_table(variable, text) if text.startswith("{") else text

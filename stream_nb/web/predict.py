@@ -10,6 +10,7 @@ from fastapi import Request, Response
 from pydantic import TypeAdapter, ValidationError
 
 from stream_nb.codec.decode import Decoded, Decoder
+from stream_nb.codec.encode import Repeated
 from stream_nb.codec.pieces import pieces_of
 from stream_nb.codec.validation import Rejection
 from stream_nb.data.records import Blobs
@@ -88,7 +89,8 @@ class Predictor:
             if explain:
                 _check_explanation_size(published, decoded)
             if ids:
-                predictions = published.encoder.predictions(ids, decoded.features, explain)
+                repeated = Repeated.of(decoded, ids)
+                predictions = published.encoder.predictions(repeated, decoded.features, self._live.settings, explain)
                 answers += cast(list[Answer], predictions.tolist())
                 size += len(predictions.data)
             for row in sorted(decoded.rejections):
@@ -100,7 +102,10 @@ class Predictor:
     def _decoder_for(self, settings: ModelSettings) -> Decoder:
         own = self._own
         if getattr(own, "kinds", None) != (kinds := (settings.numeric, settings.features)):
-            own.kinds, own.decoder = kinds, Decoder(labelled=False, settings=settings)
+            own.kinds, own.decoder = (
+                kinds,
+                Decoder(labelled=False, settings=settings, output=self._live.settings.output),
+            )
         return cast(Decoder, own.decoder)
 
 

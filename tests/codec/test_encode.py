@@ -3,12 +3,16 @@ import json
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_nb.codec.encode import PredictionEncoder, dead_letters
+from stream_nb.codec.encode import PredictionEncoder, Repeated, dead_letters
 from stream_nb.codec.validation import Rejection
 from stream_nb.data.events import Prediction
+from stream_nb.errors import Refusal
+from stream_nb.model.classifier import Scores
+from stream_nb.settings import Settings
 from tests.support.data import records_of
 
 
@@ -20,17 +24,46 @@ from tests.support.data import records_of
 def test_predictions_read_back_exactly(labels, ids, data):
     rows = [[data.draw(st.floats(0, 1)) for _ in labels] for _ in ids]
     posteriors = np.array(rows).reshape(len(ids), len(labels))
-    written = (
-        PredictionEncoder(SimpleNamespace(labels=labels), 150)
-        .encode(ids, posteriors.argmax(axis=1), posteriors)
-        .tolist()
-    )
+    times = [data.draw(st.none() | st.integers(-(10**12), 10**14)) for _ in ids]
+    kept = [{"k": data.draw(st.text() | st.integers())} for _ in ids] if data.draw(st.booleans()) else []
+    events = Repeated(ids, np.array(times, float), kept)
+    written = encoded(events, Scores(labels, posteriors, posteriors.argmax(axis=1)), Settings(name="m"))
     assert list(map(Prediction.model_validate_json, written)) == [
         Prediction(
-            id=id, label=labels[np.argmax(row)], posteriors=dict(zip(labels, row, strict=True)), model_version=150
+            id=id, label=labels[np.argmax(row)], posteriors=dict(zip(labels, row, strict=True)), model_version=150,
+            model="m", timestamp=time, kept=each,
         )
-        for id, row in zip(ids, rows, strict=True)
-    ]
+        for id, row, time, each in zip(ids, rows, times, kept or [None] * len(ids), strict=True)
+    ]  # fmt: skip
+
+
+def encoded(events, scores, settings):
+    return PredictionEncoder(SimpleNamespace(labels=scores.labels), 150).encode(events, scores, settings).tolist()
+
+
+@pytest.mark.parametrize(
+    ("top", "chosen", "shown"), [(2, 1, "bc"), (2, 0, "ba"), (2, -1, "bc"), (1, 2, "c"), (9, 0, "bcda")]
+)
+def test_top_gives_the_highest_first_and_always_the_labels(top, chosen, shown):
+    posteriors = {"a": 0.1, "b": 0.5, "c": 0.2, "d": 0.2}
+    scores = Scores(list(posteriors), np.array([list(posteriors.values())]), np.array([chosen]))
+    [written] = encoded(Repeated([0], np.array([np.nan])), scores, Settings(output={"top": top}))
+    assert list(json.loads(written)["posteriors"].items()) == [(label, posteriors[label]) for label in shown]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[output]\nkept = []", "there is no setting output.kept: the settings are keep, top"),
+        ("top = 3", r"top belongs under \[output\]"),
+        ("[output]\ntop = 0", "bad setting output.top: .* greater than 0"),
+        ("[output]\nkeep = 'a'", "bad setting output.keep: write a list"),
+    ],
+)
+def test_bad_output_settings_are_named(text, message, tmp_path):
+    (tmp_path / "c.toml").write_text(text)
+    with pytest.raises(Refusal, match=message):
+        Settings.load(tmp_path / "c.toml")
 
 
 def letter(key, value):

@@ -14,6 +14,7 @@ from stream_nb.model.settings import ModelSettings
 from stream_nb.service import Service
 from stream_nb.settings import Settings
 from stream_nb.settings.fields import Fields
+from stream_nb.settings.output import Output
 from stream_nb.validate import validate
 
 ROW = {
@@ -141,3 +142,16 @@ def test_the_advice_can_be_followed_under_the_same_name(in_memory):
     assert validate(in_memory.connect(), in_memory.settings).outcome == "passed"
     with pytest.raises(Refusal, match="learned with fields"):
         in_memory.learn(drain=True)
+
+
+@pytest.mark.parametrize(
+    "places", [{}, {"ignore": ["user"]}, {"use": ["x"]}, {"envelope": "connect"}, {"features": ".", "use": ["x"]}]
+)
+def test_kept_values_are_as_they_were_sent(places):
+    values = [7, 7.0, "7", True, None, 2**63 + 1, -(2**63), 10**30, "가\n", ["a", "b"], [1, {"b": 2}], {"c": 7}]
+    rows = [{"x": 1, "user": {"id": value}} for value in values] + [{"x": 1}]
+    records = rows if "features" in places else [{"features": row} for row in rows]
+    reader = Decoder(False, ModelSettings(), Fields(**places), Output(keep=["user.id", "x"]))
+    decoded = reader.decode(Blobs.of([b"{", *(json.dumps(record).encode() for record in records)]))
+    assert repr(decoded.parts["kept"]) == repr([{"user.id": value, "x": 1} for value in [*values, None]])
+    assert ("user.id" in decoded.features.names) == places.keys().isdisjoint({"ignore", "use"})

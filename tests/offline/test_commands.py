@@ -152,7 +152,7 @@ def test_a_second_file_is_typed_as_the_first_was(fitted, file):
     model = NaiveBayes.from_bytes(fitted.read_bytes())
     expected = model.predict_proba_one({"room": "12", "urgent": True, "size": 5, "note": "cash"})
     assert prediction.pop("posteriors") == pytest.approx(expected)
-    assert prediction == {"id": 2, "label": max(expected, key=expected.get), "model_version": 4}
+    assert prediction == {"id": 2, "label": max(expected, key=expected.get), "model_version": 4, "model": "stream-nb"}
     assert "cash" in json.dumps(lines(cli("predict", new, "--model", fitted, "--explain"))[0]["explanation"])
 
 

@@ -68,7 +68,7 @@ def samples(client):
 def test_one_event_gets_the_models_posteriors(api, taught):
     answer = api.post("/predict", json=EVENT).json()
     assert answer.pop("posteriors") == pytest.approx(taught.published().model.predict_proba_one(EVENT["features"]))
-    assert answer == {"id": "e", "label": "c1", "model_version": 60}
+    assert answer == {"id": "e", "label": "c1", "model_version": 60, "model": taught.settings.name}
 
 
 @pytest.mark.parametrize("count", [0, 1, 2000])
@@ -93,8 +93,8 @@ def test_explanations_come_on_request(api):
 def test_requests_that_share_a_batch_get_their_own_answers(api, taught):
     published, batches = taught.published(), []
     predict = published.encoder.predictions
-    published.encoder.predictions = lambda ids, *rest: batches.append(ids) or predict(ids, *rest)
-    predictor = Predictor(SimpleNamespace(serving=published))
+    published.encoder.predictions = lambda events, *rest: batches.append(events.ids) or predict(events, *rest)
+    predictor = Predictor(SimpleNamespace(serving=published, settings=taught.settings))
     bodies = [EVENT, [EVENT, {"features": 1}], [], [{"features": {"f0": -3}}, {"features": {"f0": 5}}]]
 
     async def ask(body):

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_nb.codec.decode import Decoded, Decoder
-from stream_nb.codec.encode import origin
+from stream_nb.codec.encode import Repeated, origin
 from stream_nb.codec.validation import Rejection
 from stream_nb.data.records import Messages, Records
 from stream_nb.service.published import PublishedModel
+from stream_nb.settings import Settings
 
 
 class Scored(NamedTuple):
@@ -21,18 +22,18 @@ class Scored(NamedTuple):
 
 
 class RecordScorer:
-    def __init__(self, capacity: int, explain: bool = False) -> None:
+    def __init__(self, capacity: int, settings: Settings) -> None:
         """`capacity` is the size of the largest prediction that can be sent."""
-        self._capacity, self._explain = capacity, explain
+        self._capacity, self._settings = capacity, settings
         self._decoder: Decoder | None = None
 
     def score(self, published: PublishedModel, records: Records) -> Scored:
-        self._decoder = self._decoder or Decoder(
-            labelled=False, settings=published.pipeline.settings, places=published.places
-        )
+        settings = self._settings
+        self._decoder = self._decoder or Decoder(False, published.pipeline.settings, published.places, settings.output)
         decoded = self._decoder.decode(records.values)
         names, known = decoded.features.names, published.pipeline.statistics.features.keys()
-        values = published.encoder.predictions(_ids(decoded, records), decoded.features, self._explain)
+        repeated = Repeated.of(decoded, _ids(decoded, records))
+        values = published.encoder.predictions(repeated, decoded.features, settings, settings.explain)
         predictions, rejections = Messages(records.keys[decoded.rows], values), decoded.rejections
         oversize = predictions.sizes() > self._capacity
         if oversize.any():

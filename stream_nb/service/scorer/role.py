@@ -53,7 +53,7 @@ class Scorer(TransactionalRole):
             saved=lambda: bool(transport.group_offsets(self.group, self.topic)),
             save=lambda member, offsets: member.commit(offsets),
         )  # fmt: skip
-        self._scorer = RecordScorer(self._writer.capacity(settings.predictions_topic), settings.explain)
+        self._scorer = RecordScorer(self._writer.capacity(settings.predictions_topic), settings)
         self._follower = Follower(transport, settings)
         if not self.ready():
             log.info("waiting for a model: no labelled event has been learned into %s yet", settings.model_topic)

@@ -21,6 +21,9 @@ _PREDICTION = {
         {"name": "posteriors", "type": {"type": "map", "values": "double"}},
         {"name": "model_version", "type": "long"},
         {"name": "explanation", "type": ["null", "string"], "default": None, "doc": "JSON"},
+        {"name": "model", "type": ["null", "string"], "default": None},
+        {"name": "timestamp", "type": ["null", "long"], "default": None, "doc": "Epoch milliseconds"},
+        {"name": "kept", "type": ["null", "string"], "default": None, "doc": "JSON"},
     ],
 }
 _PARSED_PREDICTION = fastavro.parse_schema(_PREDICTION)

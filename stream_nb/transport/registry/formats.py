@@ -11,6 +11,7 @@ import msgspec
 from stream_nb.errors import Refusal
 
 PREDICTION_NAME = "stream_nb.Prediction"
+_JSON_TEXTS = ("kept", "explanation")
 _MODULES = {"avro": "avro", "protobuf": "protobuf", "json": "json_schema", "json-schema": "json_schema"}
 
 Translate = Callable[[bytes], bytes]
@@ -47,16 +48,14 @@ def load(name: str) -> Format:
 
 
 def typed_prediction(prediction: bytes) -> dict[str, Any]:
-    """Fits a JSON prediction to a typed schema: an id beyond 64 bits becomes text, and so does the explanation."""
+    """Fits a JSON prediction to a typed schema: an id beyond 64 bits becomes text, and so do the free-form objects."""
     record: dict[str, Any] = json.loads(prediction)  # orjson would round an id below -2**63
     if isinstance(record["id"], int) and not -(2**63) <= record["id"] < 2**63:
         record["id"] = str(record["id"])
-    if "explanation" in record:
-        record["explanation"] = msgspec.json.encode(record["explanation"]).decode()
-    return record
+    return record | {name: msgspec.json.encode(record[name]).decode() for name in _JSON_TEXTS if name in record}
 
 
 def restored_prediction(record: dict[str, Any]) -> dict[str, Any]:
-    """The reverse of `typed_prediction`: parses the explanation back into an object."""
-    explanation = record.pop("explanation", None)
-    return record | {"explanation": msgspec.json.decode(explanation)} if explanation else record
+    """The reverse of `typed_prediction`. Optional fields that are null are left out, as they are in JSON."""
+    given = {name: value for name, value in record.items() if value is not None or name == "label"}
+    return given | {name: msgspec.json.decode(given[name]) for name in _JSON_TEXTS if given.get(name)}

@@ -55,6 +55,15 @@ def _convert_integer(convert: Convert, value: Any) -> Any:
     return convert(value) if type(value) is int else value
 
 
-_PREDICTION = {"$schema": "http://json-schema.org/draft-07/schema#", **Prediction.model_json_schema()}
+def _prediction_schema() -> str:
+    """The first release's schema allows any value under other names, so a type for a later field would narrow it.
 
-FORMAT = Format("JSON", _translator, json.dumps(_PREDICTION), bytes, max_growth=1)
+    A registry refuses that as incompatible. So later fields are only described.
+    """
+    schema = Prediction.model_json_schema()
+    for name in ("model", "timestamp", "kept"):
+        schema["properties"][name] = {"description": schema["properties"][name]["description"]}
+    return json.dumps({"$schema": "http://json-schema.org/draft-07/schema#", **schema})
+
+
+FORMAT = Format("JSON", _translator, _prediction_schema(), bytes, max_growth=1)

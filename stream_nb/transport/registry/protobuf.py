@@ -27,6 +27,9 @@ message Prediction {
   map<string, double> posteriors = 4;
   int64 model_version = 5;
   optional string explanation = 6;
+  optional string model = 7;
+  optional int64 timestamp = 8;
+  optional string kept = 9;
 }
 """
 _FIRST_MESSAGE = b"\0"
@@ -76,6 +79,8 @@ def _encode_prediction(prediction: bytes) -> bytes:
 
 def _restored(record: dict[str, Any]) -> dict[str, Any]:
     id = record.pop("id_text", record.pop("id_number", None))
+    # A map keeps no order, and `[output] top` promises the highest first.
+    record["posteriors"] = dict(sorted(record["posteriors"].items(), key=lambda pair: -pair[1]))
     return formats.restored_prediction({"id": id, "label": None} | record)
 
 

@@ -76,7 +76,9 @@ def test_limits_can_be_raised_and_the_model_still_validates(in_memory):
 
 def test_a_prediction_too_large_for_its_topic_is_a_dead_letter():
     published = PublishedModel({0: learn([blobs(20)])[0]}, Settings().model)
-    predictions, rejections, _ = RecordScorer(500).score(published, records_of(blobs(2), [b"k" * 500, b"k"]))
+    predictions, rejections, _ = RecordScorer(500, Settings()).score(
+        published, records_of(blobs(2), [b"k" * 500, b"k"])
+    )
     assert (predictions.keys.tolist(), [(row, r.cause) for row, r in rejections.items()]) == (
         [b"k"],
         [(0, "too_large")],

@@ -129,6 +129,8 @@ def test_protobuf_in_and_out_on_kafka(bootstrap, name, peer, registry):
         {"id": 0, "label": None, "posteriors": {}, "model_version": 0},
         {"id": "", "label": "a", "posteriors": dict.fromkeys("abcdefghijklmnopqrstuvwxyz", 0.0), "model_version": 9},
         {"id": -1, "label": "a", "posteriors": {"a": 1.0}, "model_version": 2**40, "explanation": {"x": [1]}},
+        {"id": 1, "label": "b", "posteriors": {"b": 0.7, "a": 0.2}, "model_version": 1, "model": "m", "timestamp": 0}
+        | {"kept": {"card": 10**30 + 1, "n": 7, "x": 7.0, "none": None}},
     ],
 )
 @pytest.mark.parametrize("name", ["avro", "protobuf"])
@@ -142,9 +144,9 @@ def test_a_typed_prediction_reads_back_the_same_and_is_no_longer_than_promised(n
 @pytest.mark.parametrize("explain", [False, True])
 @pytest.mark.parametrize("format", READERS)
 def test_framed_predictions_say_what_plain_ones_do(registry, format, explain):
-    events = [ROWS[1], ROWS[2] | {"id": "two"}]
-    plain = InMemory(explain=explain).learn_and_score(ROWS, events)
-    framed = InMemory(explain=explain, schema_registry_url=registry.url, predictions_format=format)
+    events, output = [ROWS[1], ROWS[2] | {"id": "two", "timestamp": 5}], {"keep": ["city", "amount"], "top": 2}
+    plain = InMemory(explain=explain, output=output).learn_and_score(ROWS, events)
+    framed = InMemory(explain=explain, output=output, schema_registry_url=registry.url, predictions_format=format)
     framed.learn_and_score(ROWS, events)
     assert registry.client.get_subjects() == ["stream-nb.predictions-value"]
     assert list(framed.predictions(drain=True)) == list(plain.predictions(drain=True))
