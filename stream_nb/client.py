@@ -13,7 +13,7 @@ import numpy as np
 from stream_nb.data.events import Prediction
 from stream_nb.data.frames import cells_of
 from stream_nb.data.records import Messages
-from stream_nb.data.values import Label, Timestamp, check_features, plain
+from stream_nb.data.values import Label, Timestamp, exact_features, plain
 from stream_nb.model.naive_bayes import NaiveBayes
 from stream_nb.service import Service
 from stream_nb.service.sending.sender import Kind, Sender
@@ -62,9 +62,9 @@ class Client:
         event = {"id": id, "features": features, "label": label, "weight": weight, "timestamp": timestamp}
         self._send("labelled", [event])
 
-    def send_unlabelled(self, features: Mapping[Any, Any], *, id: Id | None = None) -> Id:
+    def send_unlabelled(self, features: Mapping[Any, Any], *, id: Id | None = None, timestamp: Timestamp = None) -> Id:
         """Returns the id that its prediction will have: a random one, if none is given."""
-        return self._send_with_ids([{"id": id, "features": features}])[0]
+        return self._send_with_ids([{"id": id, "features": features, "timestamp": timestamp}])[0]
 
     def send_label(self, id: Id, label: Label, *, timestamp: Timestamp = None) -> None:
         """The late label of an unlabelled event, for `join`."""
@@ -82,10 +82,12 @@ class Client:
         """The keywords name columns, and all other columns are features. `id` defaults to "id", if there is one."""
         self._send("labelled", _events(frame, id=id, label=label, weight=weight, timestamp=timestamp))
 
-    def send_unlabelled_frame(self, frame: Any, *, id: str | None = None, label: str | None = None) -> list[Id]:
+    def send_unlabelled_frame(
+        self, frame: Any, *, id: str | None = None, label: str | None = None, timestamp: str | None = None
+    ) -> list[Id]:
         """Returns each row's id. The column `label`, by default "label" if there is one, is left out."""
-        events = _events(frame, id=id, label=label)
-        return self._send_with_ids([{"id": event.get("id"), "features": event["features"]} for event in events])
+        events = _events(frame, id=id, label=label, timestamp=timestamp)
+        return self._send_with_ids([{part: e.get(part) for part in ("id", "features", "timestamp")} for e in events])
 
     def send_label_frame(
         self, frame: Any, *, id: str = "id", label: str = "label", timestamp: str | None = None
@@ -150,7 +152,7 @@ def _encode(row: int, event: dict[str, Any], kinds: Mapping[str, str]) -> tuple[
             if isinstance(value, float) and not np.isfinite(value):  # JSON would make it null, meaning the default
                 raise ValueError(f"the {part} is {value}")
         if "features" in event:
-            parts["features"] = check_features(event["features"], kinds)
+            parts["features"] = exact_features(event["features"], kinds)
         return str(parts["id"]).encode() if "id" in parts else None, msgspec.json.encode(parts)
     except (TypeError, ValueError) as error:
         raise ValueError(f"event {row}: {error}") from None

@@ -178,10 +178,11 @@ def test_every_entry_point_repeats_the_same_of_an_event(in_memory, tmp_path, mon
     client.send_labelled_frame(X[["x", "n"]].assign(label=y))
     service.learn(drain=True)
     with serving(service) as http:
-        http.post("/events", json=asked).raise_for_status()
         top = check(http.post("/predict", json=asked).json())
     for row, found in zip(rows, top, strict=True):
         assert found == sorted(client.model().predict_proba_one(row).items(), key=lambda pair: -pair[1])[:2]
+    client.send_unlabelled(rows[0], id="e0", timestamp=times[0])
+    client.send_unlabelled_frame(pl.DataFrame([rows[1] | {"id": "e1", "at": times[1]}]), timestamp="at")
     service.score(drain=True)
     assert check([each.model_dump(exclude_none=True) for each in client.predictions(drain=True)]) == top
 

@@ -153,7 +153,7 @@ class Decoder:
         times = streamed.get(self._mapping.paths.get("timestamp", "")) if count else None
         decoded.scored_times_ms = np.full(count, np.nan) if times is None else read_times(times, count)
         if kept:
-            columns = {name: msgspec.msgpack.decode(streamed[path]) if count else [] for path, name in kept.items()}
+            columns = {name: msgspec.msgpack.decode(streamed[path]) for path, name in kept.items() if count}
             decoded.parts["kept"] = as_rows(columns)
 
     def _selected(self, streamed: dict[str, memoryview], count: int) -> Mask | None:

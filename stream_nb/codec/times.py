@@ -39,7 +39,7 @@ def read_times(stream: memoryview, count: int) -> Floats:
 def _big_endian(data: Bytes, at: int, size: int) -> int:
     number = 0
     for k in range(size):
-        number = number << 8 | np.int64(data[np.uint64(at + k)])
+        number = number << 8 | int(data[np.uint64(at + k)])
     return number
 
 
@@ -48,7 +48,7 @@ def _digits(text: Bytes, at: int, count: int) -> int:
     """-1 unless all are digits."""
     number = 0
     for k in range(count):
-        digit = np.int64(text[np.uint64(at + k)]) - 0x30
+        digit = int(text[np.uint64(at + k)]) - 0x30
         if not 0 <= digit <= 9:
             return -1
         number = 10 * number + digit

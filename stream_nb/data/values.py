@@ -23,6 +23,7 @@ BOOLEAN_SPELLINGS = {
     "".join(letters): word for word in ("true", "false") for letters in product(*zip(word, word.upper(), strict=True))
 }
 _EPOCH_NUMERAL = re.compile(r"-?([0-9]{9,}|[0-9]{1,7})(\.[0-9]*)?")  # eight digits are read as a date instead
+_NOT_WHOLE = {float, str, bool, type(None)}
 _VECTOR_KEYS = {"type", "size", "indices", "values"}
 
 Timestamp = date | str | float | None
@@ -85,6 +86,21 @@ def check_features(features: Mapping[Any, Any], kinds: Mapping[str, str] | None 
         except ValueError as error:
             if not is_ignored(name, kinds or {}):
                 raise ValueError(f"feature {name!r}: {error}") from None
+    return checked
+
+
+def exact_features(features: Mapping[Any, Any], kinds: Mapping[str, str]) -> Mapping[str, Value]:
+    """Like `check_features`, but whole numbers stay whole and keep all their digits, for sending.
+
+    >>> exact_features({"card": {"id": np.int64(2**62 + 1)}, "n": 7, "x": 7.0, "new": True}, {})
+    {'card.id': 4611686018427387905, 'n': 7, 'x': 7.0, 'new': True}
+    """
+    checked, types = check_features(features, kinds), {type(value) for _, value in features.items()}
+    if types <= _NOT_WHOLE:
+        return checked
+    for key, value in features.items() if types - _NOT_WHOLE == {int} else flattened(features):
+        if (type(value) is int or isinstance(value, np.integer)) and (name := str(key)) in checked:
+            checked[name] = value if type(value) is int else plain(value)
     return checked
 
 

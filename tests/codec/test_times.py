@@ -34,6 +34,19 @@ def test_a_time_is_rounded_down_to_its_millisecond(times):
     assert read([time.isoformat() for time in times]) == expected
 
 
+def test_the_usual_forms_are_read_in_compiled_code(monkeypatch):
+    monkeypatch.delattr("stream_nb.codec.times.epoch_ms")
+    usual = [
+        "1970-01-12T13:46:40Z",
+        "1970-01-12 13:46:40.000999",
+        "1970-01-12T15:46:40+02:00",
+        "1000000000",
+        10**9,
+        1e9,
+    ]
+    assert read([*usual, None]) == [10**9] * 6 + [None]
+
+
 @st.composite
 def damaged(draw):
     text = draw(TIMES).isoformat().replace("+00:00", "Z")

@@ -37,7 +37,7 @@ def test_iris_gives_the_worked_posteriors(service, peer):
             "virginica": pytest.approx(0.208977089, abs=1e-9),
         },
         "model_version": 150,
-        "model": name,
+        "model": service.settings.name,
     }
 
 

@@ -153,8 +153,9 @@ def test_framed_predictions_say_what_plain_ones_do(registry, format, explain):
     read = READERS[format](registry.client)
     for ours, expected in zip(framed.read("predictions"), map(json.loads, plain.read("predictions")), strict=True):
         theirs = read(ours, value_of("stream-nb.predictions"))
-        if format == "avro" and (explanation := theirs.pop("explanation")):
-            theirs["explanation"] = json.loads(explanation)
+        if format == "avro":
+            theirs = {name: value for name, value in theirs.items() if value is not None}
+            theirs |= {name: json.loads(theirs[name]) for name in theirs.keys() & {"kept", "explanation"}}
         assert theirs == expected
 
 
