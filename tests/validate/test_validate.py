@@ -10,6 +10,7 @@ from stream_nb.data.records import Messages
 from stream_nb.data.text import Documents
 from stream_nb.devtools.demo.sending import send
 from stream_nb.model.experts import class_counts
+from stream_nb.model.experts.protocol import name_keys
 from stream_nb.model.kinds.conform import BothWays
 from stream_nb.model.likelihoods import discrete, gaussian
 from stream_nb.model.settings import ModelSettings
@@ -121,7 +122,7 @@ def test_the_experts_counts_pass_whatever_the_partitions_and_batches(in_memory, 
 
 
 def first_integer(*names, part=0):
-    hashes = class_counts.name_keys(names).tolist()
+    hashes = name_keys(names).tolist()
     return -1 - (hashes[0] << 31 ^ hashes[1]) if len(names) == 2 else 8 * hashes[0] + part if part else hashes[0]
 
 
