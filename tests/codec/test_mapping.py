@@ -147,7 +147,7 @@ def test_the_advice_can_be_followed_under_the_same_name(in_memory):
 @pytest.mark.parametrize(
     "places", [{}, {"ignore": ["user"]}, {"use": ["x"]}, {"envelope": "connect"}, {"features": ".", "use": ["x"]}]
 )
-def test_kept_values_are_as_they_were_sent(places):
+def test_kept_values_are_as_they_were_sent(places, each_parser):
     values = [7, 7.0, "7", True, None, 2**63 + 1, -(2**63), 10**30, "가\n", ["a", "b"], [1, {"b": 2}], {"c": 7}]
     rows = [{"x": 1, "user": {"id": value}} for value in values] + [{"x": 1}]
     records = rows if "features" in places else [{"features": row} for row in rows]
