@@ -60,10 +60,10 @@ def describe(transport: Transport, name: str, model_topic: str | None = None) ->
     """Raises MissingTopic if the name has no model topic."""
     snapshots = read_snapshots(transport, model_topic or f"{name}.model")
     shards, notes = snapshots.shards().values(), Notes.of(snapshots.notes)
-    groups = _groups(name, notes)
+    groups, parts = _groups(name, notes), [*shards, *filter(None, [snapshots.imported()])]
     return Name(
-        name, notes, groups, _read(transport, groups), sum(shard.next_offset for shard in shards),
-        any(shard.statistics.classes for shard in shards), {shard.topic_id for shard in shards},
+        name, notes, groups, _read(transport, groups), sum(part.next_offset for part in parts),
+        any(part.statistics.classes for part in parts), {shard.topic_id for shard in shards},
     )  # fmt: skip
 
 
