@@ -36,14 +36,9 @@ class Rejection:
 
 def validate_record(value: bytes | None, mapping: Mapping) -> Any:
     """A LabelledEvent or an UnlabelledEvent, a Rejection, or None for a record that is not for this reader."""
-    if value is None and mapping.fields.envelope == "debezium":
-        return None  # the tombstone after a delete
-    if isinstance(record := parse_wrapped(value) if mapping.fields.envelope else parse(value), Rejection):
-        return record
-    if isinstance(opened := mapping.envelope.open(record), EnvelopeFault):
-        return Rejection("wrong_shape", *opened)
-    if opened is None or (event := mapping.find(opened)) is None:
-        return None
+    if not isinstance(found := _parse_and_find(value, mapping), tuple):
+        return found
+    record, event = found
     if not isinstance(event.get("features"), dict):
         advice = for_missing_features(record, mapping.fields)
         return Rejection("wrong_shape", f'the event has no "{mapping.place_of_features}" object', advice)
@@ -53,6 +48,21 @@ def validate_record(value: bytes | None, mapping: Mapping) -> Any:
     if isinstance(result, Rejection) and result.cause == "no_label":
         return replace(result, advice=for_missing_label(record, event["features"], mapping.fields))
     return result
+
+
+def find_event(value: bytes | None, mapping: Mapping) -> dict[str, Any] | Rejection | None:
+    """Like `validate_record`, but the event's parts are not validated."""
+    return found[1] if isinstance(found := _parse_and_find(value, mapping), tuple) else found
+
+
+def _parse_and_find(value: bytes | None, mapping: Mapping) -> tuple[dict[str, Any], dict[str, Any]] | Rejection | None:
+    if value is None and mapping.fields.envelope == "debezium":
+        return None  # the tombstone after a delete
+    if isinstance(record := parse_wrapped(value) if mapping.fields.envelope else parse(value), Rejection):
+        return record
+    if isinstance(opened := mapping.envelope.open(record), EnvelopeFault):
+        return Rejection("wrong_shape", *opened)
+    return None if opened is None or (event := mapping.find(opened)) is None else (record, event)
 
 
 def parse(value: bytes | None) -> dict[str, Any] | Rejection:

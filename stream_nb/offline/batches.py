@@ -15,6 +15,7 @@ from stream_nb.files import BadRow, Chunk
 from stream_nb.model.pipeline import LaggingModel, Pipeline
 from stream_nb.model.settings import ModelSettings
 from stream_nb.offline.delay import NO_DELAY, Delay
+from stream_nb.offline.skips import FileSkips
 from stream_nb.offline.tables import decoded_table
 from stream_nb.settings import Settings
 
@@ -26,7 +27,8 @@ def labelled(
 ) -> Iterator[LabelledBatch]:
     """The batches have their events' times if `timed`. The events' ids are appended to `ids`."""
     classes: set[str] = set()
-    for events, lines in decoded(chunks, Decoder(True, settings.model), reject):
+    skips = FileSkips(settings.event_skips)
+    for events, lines in decoded(chunks, Decoder(True, settings.model), reject, skips):
         batch = events.labelled(timed or bool(settings.model.half_life_ms))
         if ids is not None:
             ids += ids_of(events, lines)
@@ -34,17 +36,21 @@ def labelled(
         if len(classes) > settings.max_classes:
             raise Refusal(f"there are over {settings.max_classes:,} classes: check --label, or raise max_classes")
         yield batch
+    skips.report(any_left=bool(classes))
     if not classes:
         raise Refusal("no row could be used: fix the lines listed above")
 
 
-def decoded(chunks: Iterable[Chunk], decoder: Decoder, reject: Reject) -> Iterator[tuple[Decoded, Ints]]:
+def decoded(
+    chunks: Iterable[Chunk], decoder: Decoder, reject: Reject, skips: FileSkips | None = None
+) -> Iterator[tuple[Decoded, Ints]]:
     """Each chunk's valid events and their line numbers. Invalid rows are passed to `reject`."""
     for chunk in chunks:
         reject(chunk.bad)
         table = decoded_table(chunk.content) if isinstance(chunk.content, pl.DataFrame) and len(chunk.lines) else None
         events = decoder.conformed(table) if table else decoder.decode(chunk.events.values)
         reject([BadRow(int(chunk.lines[row]), events.rejections[row].reason) for row in sorted(events.rejections)])
+        events = skips.kept(chunk, events) if skips else events
         if len(events.rows):
             yield events, chunk.lines[events.rows]
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import cached_property
+from typing import Any
 
 import msgspec
 
@@ -50,7 +51,7 @@ class PublishedModel:
         if not self.version or any(shard.upgraded_at > shard.first_offset for shard in shards):
             return []
         return [
-            f"the skip with {_described(bounds)} has matched no record: its times are the records', not the events' own"
+            f"the skip with {_described(bounds)} has matched no record{_advice(bounds)}"
             for i, bounds in enumerate(self.shape.get("skip", ()))
             if not any(shard.skipped.get(i) for shard in shards)
         ]
@@ -60,8 +61,16 @@ class PublishedModel:
         return Shard(WHOLE, some.topic_id, self.shape, 0, self.version, state=self.pipeline.state, quality=quality)
 
 
-def _described(bounds: Mapping[str, float]) -> str:
-    def shown(name: str, bound: float) -> object:
+def _advice(bounds: Mapping[str, Any]) -> str:
+    if "from_time" in bounds or "to_time" in bounds:
+        return ": its times are the records'; for the events' own, use from_event_time and to_event_time"
+    return ": check its names and values, and that the labelled records have those features" * ("where" in bounds)
+
+
+def _described(bounds: Mapping[str, Any]) -> str:
+    def shown(name: str, bound: Any) -> object:
+        if name == "where":
+            return "{ " + ", ".join(f"{feature} = ..." for feature in bound) + " }"
         return datetime.fromtimestamp(bound / 1000, UTC).isoformat() if name.endswith("time") else bound
 
     return " and ".join(f"{name} = {shown(name, bound)}" for name, bound in bounds.items()) or "no bounds"

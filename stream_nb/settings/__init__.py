@@ -22,8 +22,10 @@ from stream_nb.data.events import EventLabel
 from stream_nb.data.values import MAX_TIMESTAMP_MS, epoch_ms, label_text
 from stream_nb.model.settings import ModelSettings, duration_ms
 from stream_nb.settings.fields import STANDARD, Fields
+from stream_nb.settings.label_fields import STANDARD_LABELS, LabelFields
 from stream_nb.settings.loading import load_settings
 from stream_nb.settings.security import SecuritySettings
+from stream_nb.settings.skips import Skipped
 
 TOPIC_KINDS = ("labelled", "unlabelled", "predictions", "dead-letters", "model", "labels", "join")
 
@@ -59,9 +61,6 @@ def _duration(text: str) -> str:
     return text
 
 
-Time = Annotated[float, BeforeValidator(epoch_ms)]
-
-
 def _start(given: object) -> object:
     """Parses the setting `start`. A time without a zone is in UTC."""
     text = given.isoformat() if isinstance(given, date) else str(given)
@@ -79,23 +78,6 @@ Start = Annotated[Literal["beginning", "now"] | datetime, BeforeValidator(_start
 def _with_text_labels(model: ModelSettings) -> ModelSettings:
     """Makes the new names in `classes` text, because every label from Kafka or from a file is text."""
     return dataclasses.replace(model, classes={old: label_text(new) for old, new in model.classes.items()})
-
-
-class Skipped(BaseModel):
-    """A range of labelled records not to learn. A record must be within every bound, and bounds are inclusive."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    partition: int | None = None
-    from_offset: int = 0
-    to_offset: int = 2**63 - 1
-    from_time: Time = -1.0
-    to_time: Time = float(MAX_TIMESTAMP_MS)
-
-    def covers(self, partition: int, offsets: Any, times_ms: Any) -> Any:
-        """Whether a record is in the range. Given arrays of offsets and times, returns a mask."""
-        inside = (self.from_offset <= offsets) & (offsets <= self.to_offset) & (self.partition in (None, partition))
-        return inside & (self.from_time <= times_ms) & (times_ms <= self.to_time)
 
 
 class Output(BaseModel):
@@ -137,6 +119,7 @@ class Settings(SecuritySettings):
     default_label: EventLabel | None = None
     trust_labels: bool = False
     keep: Literal["first", "last"] = "first"
+    keep_ignored: bool = False
     state_dir: Path | None = None
     metrics_port: Annotated[int, Field(gt=0, lt=65536)] | None = None
     metrics_host: Annotated[str, Field(min_length=1)] = "127.0.0.1"
@@ -151,6 +134,7 @@ class Settings(SecuritySettings):
     maven_mirror: str | None = None
     log_format: Literal["text", "json"] = "text"
     fields: Fields = STANDARD
+    label_fields: LabelFields = STANDARD_LABELS
     output: Output = Output()
     model: Annotated[ModelSettings, AfterValidator(_with_text_labels)] = ModelSettings()
 
@@ -204,9 +188,14 @@ class Settings(SecuritySettings):
     def checkpoint_every_ms(self) -> float:
         return duration_ms(self.checkpoint_every) or 0.0
 
+    @property
+    def event_skips(self) -> list[Skipped]:
+        """The skips that also apply to files and in `join`."""
+        return [skip for skip in self.skip if skip.is_about_events]
+
     def shape(self) -> dict[str, Any]:
         """The settings that change what is learned, without those at their defaults. Snapshots store them."""
-        skipped = [each.model_dump(exclude_defaults=True) for each in self.skip]
+        skipped = [each.bounds() for each in self.skip]
         return self.model.shape() | {name: v for name, v in (("skip", skipped), ("fields", self.fields.changed())) if v}
 
     @classmethod

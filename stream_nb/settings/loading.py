@@ -14,9 +14,17 @@ from pydantic import BaseModel, ValidationError
 from stream_nb.errors import Refusal
 from stream_nb.model.settings import ModelSettings
 from stream_nb.settings.fields import Fields
+from stream_nb.settings.label_fields import LabelFields
+from stream_nb.settings.skips import Skipped
 
 _PREFIX = "STREAM_NB_"
-_TABLES = {"model": [field.name for field in dataclasses.fields(ModelSettings)], "fields": list(Fields.model_fields)}
+_TABLES = {
+    "model": [field.name for field in dataclasses.fields(ModelSettings)],
+    "fields": list(Fields.model_fields),
+    "label_fields": list(LabelFields.model_fields),
+    "output": ["keep", "top"],
+    "skip": list(Skipped.model_fields),
+}
 # Kubernetes and Docker links describe a service named stream-nb-metrics in variables that look like ours:
 # STREAM_NB_METRICS_PORT=tcp://10.0.0.1:9464. A link named stream-nb also sets STREAM_NB_NAME=/web/stream-nb.
 _LINK = re.compile(r"\w+_PORT=(tcp|udp|sctp)://([\d.]+|\[[\da-f:.]+\]):\d+|\w+_NAME=/[\w.-]+/(?i:stream[-_]nb)")
@@ -51,7 +59,9 @@ def _from_environment(names: Collection[str]) -> dict[str, Any]:
     """The model's settings are STREAM_NB_MODEL_PRIORS and so on, with a table written as JSON."""
     environment = {name: text for name, text in os.environ.items() if not _LINK.fullmatch(f"{name}={text}")}
     found: dict[str, Any] = {name: environment.get(_PREFIX + name.upper()) for name in names}
-    found["model"], found["fields"] = {}, found["fields"] and _parse_table("FIELDS", found["fields"])
+    found["model"] = {}
+    for table in _TABLES.keys() - {"model"}:
+        found[table] = found[table] and _parse_table(table.upper(), found[table])
     for name in _TABLES["model"]:
         if text := environment.get(_PREFIX + (variable := f"MODEL_{name.upper()}")):
             found["model"][name] = _parse_table(variable, text) if text.startswith("{") else text
@@ -67,11 +77,11 @@ def _parse_table(variable: str, text: str) -> Any:
 
 def _explain(error: ValidationError, names: Collection[str]) -> str:
     first = error.errors()[0]
-    location = first["loc"]
+    location = [part for part in first["loc"] if not isinstance(part, int)]
     setting = ".".join(map(str, location[: 2 if location and location[0] in _TABLES else 1]))
     if first["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
         if table := next((name for name, known in _TABLES.items() if setting in known), None):
-            return f"the setting {setting} belongs under [{table}]"
+            return f"the setting {setting} belongs under {'[[skip]]' if table == 'skip' else f'[{table}]'}"
         known = _TABLES.get(setting.rpartition(".")[0], names)
         return f"there is no setting {setting}: the settings are {', '.join(known)}"
     return f"bad setting{' ' if setting else ''}{setting}: {first['msg'].removeprefix('Value error, ')}"

@@ -12,7 +12,7 @@ from river.naive_bayes import GaussianNB
 
 from stream_nb.codec import mapping as places
 from stream_nb.codec.validation import validate_record
-from stream_nb.data.events import LabelledEvent
+from stream_nb.data.events import LabelledEvent, UnlabelledEvent
 from stream_nb.data.strings import is_numeral, numeral
 from stream_nb.data.values import MAX_MAGNITUDE, Features, Symbol, Value, number_text
 from stream_nb.model.kinds.conform import conform_one
@@ -22,7 +22,9 @@ from stream_nb.model.stats.statistics import MAX_EVENT_WORDS
 from stream_nb.service.published import PublishedModel
 from stream_nb.service.snapshots.shard import MOST_CORRECTIONS, Limits, Shard, corrected
 from stream_nb.service.topics import address_of
-from stream_nb.settings import Settings, Skipped
+from stream_nb.settings import Settings
+from stream_nb.settings.fields import Fields
+from stream_nb.settings.skips import Skipped, fields_to_match
 from stream_nb.transport import Span, Transport, read_spans
 
 PROBES = 1000
@@ -130,6 +132,21 @@ class _ShardFilter:
             return None
 
 
+class _Skips:
+    def __init__(self, skips: list[Skipped], fields: Fields) -> None:
+        self._skips, self._id_name, matched = skips, fields.id, fields_to_match(skips, fields)
+        self._mapping = places.Mapping(matched, labelled=False) if matched else None
+
+    def cover(self, event: LabelledEvent, value: bytes | None, partition: int, offset: int, sent_ms: int) -> bool:
+        found = validate_record(value, self._mapping) if self._mapping else None
+        values = {self._id_name: found.id} | found.features if isinstance(found, UnlabelledEvent) else {}
+        own_ms = sent_ms if event.timestamp is None else event.timestamp
+        return any(
+            skip.covers(partition, offset, sent_ms) and skip.covers_event_time(own_ms) and skip.covers_values(values)
+            for skip in self._skips
+        )
+
+
 def gaps(transport: Transport, topic: str, shards: Mapping[int, Shard]) -> list[str]:
     """The reasons, if any, why the records that the shards learned cannot be replayed."""
     topic_id, spans = transport.describe(topic).id, transport.spans(topic)
@@ -159,7 +176,7 @@ def replay(
     shards = {p: shard for p, shard in published.shards.items() if shard.shape == shape}
     filters = {p: _ShardFilter(shard.limits, settings) for p, shard in shards.items()}
     spans = {p: Span(shard.first_offset, shard.next_offset) for p, shard in shards.items()}
-    skips = {Skipped(**each) for each in shape.get("skip", ())}
+    skips = _Skips([Skipped(**each) for each in shape.get("skip", ())], published.places)
     mapping = places.Mapping(published.places, labelled=True)
     done, total = 0, sum(end - start for start, end in spans.values())
     for fetched in read_spans(transport, service.labelled_topic, spans):
@@ -171,7 +188,7 @@ def replay(
         columns = records.offsets.tolist(), records.timestamps_ms.tolist(), counted_ms.tolist(), records.values.tolist()
         for offset, sent_ms, latest_ms, value in zip(*columns, strict=True):
             event = validate_record(value, mapping)
-            if not isinstance(event, LabelledEvent) or any(s.covers(shard.partition, offset, sent_ms) for s in skips):
+            if not isinstance(event, LabelledEvent) or skips.cover(event, value, shard.partition, offset, sent_ms):
                 continue
             if (features := filters[records.partition].admit(event, offset)) is not None:
                 time_ms = latest_ms if event.timestamp is None else min(event.timestamp, latest_ms)

@@ -3,25 +3,29 @@
 import json
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import compress
 
 import msgspec
 import numpy as np
 from pydantic_core import from_json
 
+from stream_nb.codec.connect import Malformed
 from stream_nb.codec.decode import Decoder
 from stream_nb.codec.encode import DEAD_LETTER_KEY_BYTES, dead_letters
 from stream_nb.codec.mapping import Mapping
-from stream_nb.codec.validation import Rejection, check, parse
-from stream_nb.data.events import MAX_NAME_LENGTH, LateLabel
+from stream_nb.codec.skips import SkipMatcher
+from stream_nb.codec.validation import Rejection
+from stream_nb.data.events import MAX_NAME_LENGTH
 from stream_nb.data.records import Blobs, Records
 from stream_nb.data.values import epoch_ms, is_ignored
 from stream_nb.service.joiner.join_topic import Entry, encode
+from stream_nb.service.joiner.labels import LabelReader
 from stream_nb.settings import Settings
 from stream_nb.settings.fields import STANDARD
 
 NO_EVENT = Rejection("no_event", "no event with this id came within the wait")
 _NO_ID = b"\xff"  # not UTF-8, so no id starts with it
-_LABEL_ROOM = 6 * MAX_NAME_LENGTH + 32  # bytes for the longest label, with every character escaped
+_LABEL_ROOM = 6 * MAX_NAME_LENGTH + 64  # bytes for the delay's header and the longest label, all of it escaped
 
 _json = msgspec.json.Encoder().encode
 
@@ -62,15 +66,18 @@ class EventConverter:
 
     def __init__(self, settings: Settings, capacity: int) -> None:
         self._decoder = Decoder(labelled=False, settings=settings.model, places=settings.fields)
-        self._reading, self._writing = Mapping(settings.fields, labelled=False), Mapping(settings.fields, labelled=True)
+        fields = settings.fields.model_copy(update={"use": (), "ignore": ()} if settings.keep_ignored else {})
+        self._reading, self._writing = Mapping(fields, labelled=False), Mapping(fields, labelled=True)
         self._room = capacity - _LABEL_ROOM - len(_json(self._writing.paths["label"]))
-        self._kinds = settings.model.features
-        self._as_written = settings.fields == STANDARD and "ignore" not in self._kinds.values()
+        self._kinds = {} if settings.keep_ignored else settings.model.features
+        self._as_written = fields == STANDARD and "ignore" not in self._kinds.values()
+        self._matcher = SkipMatcher(settings.event_skips, settings.fields)
 
     def convert(self, records: Records, times_ms: list[int]) -> Converted:
         """Bad events are only counted. The scorer writes their dead letters, and a record must not get two."""
         decoded, values, converted = self._decoder.decode(records.values), records.values.tolist(), Converted()
         converted.left_out["events cannot be joined: they are not valid"] = len(decoded.rejections)
+        entries: dict[int, tuple[bytes, Entry]] = {}
         for row, id in zip(decoded.rows.tolist(), decoded.ids, strict=True):
             if id is None:
                 converted.left_out['events cannot be joined: they have no "id"'] += 1
@@ -80,8 +87,17 @@ class EventConverter:
             if len(key) + len(body) > self._room:
                 converted.left_out["events cannot be joined: they are too large to add a label to"] += 1
             else:
-                converted.pairs.append((key, encode(Entry(False, time_ms, body, _own_ms(timestamp, time_ms)))))
+                entries[row] = key, Entry(False, time_ms, body, _own_ms(timestamp, time_ms))
+        if self._matcher.skips:
+            self._empty_skipped(records.values[np.array([*entries], np.int64)], [e for _, e in entries.values()])
+        converted.pairs = [(key, encode(entry)) for key, entry in entries.values()]
         return converted
+
+    def _empty_skipped(self, values: Blobs, entries: list[Entry]) -> None:
+        """A skipped event still waits, without its features, so that its label does not look like a stray one."""
+        own_ms = np.array([entry.time_ms if entry.own_ms is None else entry.own_ms for entry in entries], np.float64)
+        for entry in compress(entries, self._matcher.any_covers(values, own_ms)):
+            entry.body = b""
 
     def _trimmed(self, value: bytes, time_ms: int) -> tuple[bytes, object] | None:
         """The fast path: copy the features as they were written. None if they must be rewritten."""
@@ -98,7 +114,12 @@ class EventConverter:
     def _rewritten(self, value: bytes, time_ms: int) -> tuple[bytes, object]:
         given = self._reading.event(from_json(value)) or {}
         kept = {part: given[part] for part in _Event.__struct_fields__ if given.get(part) is not None}
-        kept["features"] = {name: v for name, v in given["features"].items() if not is_ignored(name, self._kinds)}
+        kept["features"] = {
+            name: v
+            for name, v in given["features"].items()
+            # The decoder has not checked the features that `[fields]` leaves out.
+            if not (is_ignored(name, self._kinds) or isinstance(v, Malformed) or len(name) > MAX_NAME_LENGTH)
+        }
         record = self._writing.record({"timestamp": time_ms} | kept)
         return json.dumps(record, separators=(",", ":"), ensure_ascii=False).encode(), kept.get("timestamp")
 
@@ -112,11 +133,12 @@ def _own_ms(timestamp: object, time_ms: int) -> int | None:
     return int(own_ms) if own_ms is not None and own_ms < time_ms else None
 
 
-def convert_labels(records: Records, times_ms: list[int], capacity: int) -> Converted:
+def convert_labels(reader: LabelReader, records: Records, times_ms: list[int], capacity: int) -> Converted:
     converted = Converted()
     rows = zip(records.offsets.tolist(), records.keys.tolist(), records.values.tolist(), strict=True)
     for row, (offset, key, value) in enumerate(rows):
-        label = _check_label(value, converted.left_out)
+        if (label := reader.read(value, converted.left_out)) is None:
+            continue
         if not isinstance(label, Rejection):
             own_ms = _own_ms(label.timestamp, times_ms[row])
             value = _json({"id": label.id, "label": label.label} | ({} if own_ms is None else {"timestamp": own_ms}))
@@ -132,15 +154,6 @@ def convert_labels(records: Records, times_ms: list[int], capacity: int) -> Conv
         # Pairers count unreadable labels, since each may have been some event's label.
         converted.pairs.append((b"%s%d" % (_NO_ID, offset), encode(Entry(True, times_ms[row], b""))))
     return converted
-
-
-def _check_label(value: bytes | None, warnings: Counter[str]) -> LateLabel | Rejection:
-    """An invalid timestamp is dropped and the label kept, or its event would wrongly get the default label."""
-    result = check(record := parse(value), LateLabel)
-    if isinstance(result, Rejection) and isinstance(record, dict):
-        result = check(record | {"timestamp": None}, LateLabel)
-        warnings['labels took their records\' times: their "timestamp" is not valid'] += isinstance(result, LateLabel)
-    return result
 
 
 def label_of(body: bytes) -> str:

@@ -15,6 +15,7 @@ from stream_nb.errors import Refusal
 from stream_nb.service import topics
 from stream_nb.service.joiner.conversion import Converted, EventConverter, convert_labels
 from stream_nb.service.joiner.join_topic import CopierMark, JoinTopic, Side, copier_group, encode, inputs
+from stream_nb.service.joiner.labels import LabelReader
 from stream_nb.service.role import RoleContext, TransactionalRole
 from stream_nb.transport import Member, Offsets
 
@@ -31,7 +32,7 @@ class Copier(TransactionalRole):
         topics.check_input(transport, self.topic)
         self._topic_ids = {self.topic: transport.describe(self.topic).id}
         self._capacity = min(MAX_RECORD_BYTES, *map(self._writer.capacity, (self._join.topic, settings.labelled_topic)))
-        self._events = EventConverter(settings, self._capacity)
+        self._events, self._labels = EventConverter(settings, self._capacity), LabelReader(settings.label_fields)
         self._newest_ms = 0
         self._positions: Offsets = {}
         # The first send starts the transaction's timeout, so nothing is sent until all the work is done.
@@ -63,6 +64,8 @@ class Copier(TransactionalRole):
         if converted.rejections:
             letters = dead_letters(records, converted.rejections, "joiner", self._settings.dead_letter_payloads)
             self._unsent.append((self._settings.dead_letters_topic, 0, letters))
+        passed_over = len(records) - len(converted.pairs) if self._side == "labels" else 0
+        self._progress.count_warning(passed_over, "labels were passed over, as [label_fields] says")
         self._progress.count(len(records), converted.rejections.values())
         for what, count in converted.left_out.items():
             self._progress.count_warning(count, what)
@@ -102,5 +105,5 @@ class Copier(TransactionalRole):
         times_ms = np.where((stamps < 0) | (stamps > now_ms), now_ms, stamps).tolist()
         self._newest_ms = max([self._newest_ms, *times_ms])
         if self._side == "labels":
-            return convert_labels(records, times_ms, self._capacity)
+            return convert_labels(self._labels, records, times_ms, self._capacity)
         return self._events.convert(records, times_ms)

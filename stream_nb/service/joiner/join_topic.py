@@ -31,7 +31,7 @@ class Entry(_Item, tag=0):
 
     is_label: bool
     time_ms: int  # the Kafka record's timestamp
-    body: bytes  # empty for a label that could not be read
+    body: bytes  # empty for a label that could not be read, and for an event that is skipped
     own_ms: int | None = None  # the "timestamp" field, if that is earlier
 
 

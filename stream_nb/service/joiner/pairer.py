@@ -119,12 +119,13 @@ class Pairer(Role):
     def _step(self, partition: JoinPartition) -> list[tuple[str, Messages]]:
         """Take one step in the partition. Returns the messages to send, each with its topic."""
         step = partition.step()
+        labelled = partition.labelled(step)
         if step.removed or step.released:
             self._progress.count(len(step.removed), [NO_EVENT] * len(step.dead_letters))
         for what, count in step.counts.items():
             self._progress.count_warning(count, what)
         return [
-            (self._settings.labelled_topic, Messages.of(step.labelled)),
+            (self._settings.labelled_topic, labelled),
             (self._settings.dead_letters_topic, Messages.of(step.dead_letters)),
             (self.topic, partition.receipts(step)),
         ]

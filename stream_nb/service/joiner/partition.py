@@ -1,17 +1,22 @@
 """One partition of the join topic: decides which entries pair, are released or expire. It sends nothing itself."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from stream_nb.codec.mapping import Mapping
+from stream_nb.codec.skips import SkipMatcher
 from stream_nb.data.records import Messages, Records
 from stream_nb.service.joiner.conversion import label_of, labelled_event, unmatched_letter
 from stream_nb.service.joiner.join_topic import CopierMark, Entry, LabelCounts, Receipt, Side, decode, encode
-from stream_nb.service.joiner.store import EntryStore, StoredEntry
+from stream_nb.service.joiner.store import LATE_MS, EntryStore, StoredEntry
 from stream_nb.service.joiner.watermarks import Watermark
 from stream_nb.settings import Settings
 
 STEP_ENTRIES, STEP_BYTES = 5000, 4 << 20  # the limits of one step, which bound memory and a transaction's length
+
+_SKIPPED = "events were not written: a skip covers them"
 
 Pairs = list[tuple[bytes | None, bytes | None]]
 
@@ -21,6 +26,8 @@ class Step:
     """The results of one step, which must be committed together."""
 
     labelled: Pairs = field(default_factory=list)
+    own_ms: list[int] = field(default_factory=list)  # of each labelled event
+    delays_ms: list[int] = field(default_factory=list)
     dead_letters: Pairs = field(default_factory=list)
     released: list[int] = field(default_factory=list)
     removed: list[int] = field(default_factory=list)
@@ -45,6 +52,7 @@ class JoinPartition:
         self.watermark: Watermark | None = None
         self.needs_receipt, self.unused_labels = False, receipt.unused_labels
         self._label_path = Mapping(settings.fields, labelled=True).paths["label"]
+        self._matcher = SkipMatcher(settings.event_skips, settings.fields)
 
     @property
     def restored(self) -> bool:
@@ -81,6 +89,15 @@ class JoinPartition:
             self._expire(step, self.watermark)
         return step
 
+    def labelled(self, step: Step) -> Messages:
+        """The step's labelled events. Skips are applied again, since one may be newer than an event that waited."""
+        messages = replace(Messages.of(step.labelled), delays_ms=np.array(step.delays_ms, np.int64))
+        if not self._matcher.skips:
+            return messages
+        covered = self._matcher.any_covers(messages.values, np.array(step.own_ms, np.float64))
+        step.counts[_SKIPPED] += int(covered.sum())
+        return messages[~covered]
+
     def receipts(self, step: Step) -> Messages:
         """The step's receipts. A step that read only receipts gets none, or each receipt would cause another."""
         count = max(len(step.released), len(step.removed), self.needs_receipt)
@@ -104,14 +121,24 @@ class JoinPartition:
                 self._remove(step, [row.offset])
             elif at_once and (event := earlier if row.is_label else row) and not event.released:
                 if labels := self.store.labels(event, self._wait_ms):
-                    self._release(step, event, labels)
+                    label = row if row.is_label else self.store.entry(labels[0])
+                    self._release(step, event, labels, self._labelled_at_ms(event, label))
             elif earlier and earlier.released and not self.store.has_label_before(earlier, row.offset, self._wait_ms):
                 self._reject(step, row)  # its event was backfilled, and was released without a label
                 self._remove(step, [row.offset])
         self.cursor = stop
 
-    def _release(self, step: Step, event: StoredEntry, labels: list[int]) -> None:
-        self._write(step, event, labels)
+    def _labelled_at_ms(self, event: StoredEntry, label: StoredEntry) -> int:
+        """When the label came, on the events' own clock. In replayed history, that runs faster than Kafka's."""
+        by_records_ms = event.own_ms + label.time_ms - event.time_ms
+        if label.own_ms < label.time_ms:
+            return max(by_records_ms, label.own_ms)
+        if event.time_ms - event.own_ms > LATE_MS:  # the label has no time, so see how far the history has come
+            return max(by_records_ms, self.store.newest_late_ms(event.own_ms + self._wait_ms))
+        return by_records_ms
+
+    def _release(self, step: Step, event: StoredEntry, labels: list[int], now_ms: int) -> None:
+        self._write(step, event, labels, now_ms)
         step.released.append(event.offset)
         self.store.release([event.offset])
 
@@ -124,7 +151,7 @@ class JoinPartition:
             if row.is_label:
                 self._reject(step, row)
             elif not row.released:
-                self._write(step, row, labels)
+                self._write(step, row, labels, watermark.time_ms)
             step.counts["labels were ignored: their events had another label"] += len(labels[1:])
             self._remove(step, [row.offset, *labels])
         if len(rows) < STEP_ENTRIES:
@@ -139,7 +166,7 @@ class JoinPartition:
         for row in rows:
             if step.size > STEP_BYTES:
                 break
-            self._release(step, row, self.store.labels(row, self._wait_ms))
+            self._release(step, row, self.store.labels(row, self._wait_ms), backfill.stop_ms + self._wait_ms)
             backfill = backfill._replace(first_ms=row.own_ms)  # or each step would rescan the released events
         self.watermark = watermark._replace(backfills=(backfill, *later) if rows else (*later,))
 
@@ -152,15 +179,21 @@ class JoinPartition:
         else:  # the copier wrote its dead letter
             self.unused_labels.refused += 1
 
-    def _write(self, step: Step, event: StoredEntry, labels: list[int]) -> None:
+    def _write(self, step: Step, event: StoredEntry, labels: list[int], now_ms: int) -> None:
+        """`now_ms` is the time that the events' own clock has reached."""
         label = self._settings.default_label
         if labels:
             label = label_of(self.store.body(labels[0 if self._settings.keep == "first" else -1]))
             self.unused_labels = LabelCounts(ever_paired=True)
         if label is None:
             step.counts["events expired without a label"] += 1
+        elif not (body := self.store.body(event.offset)):
+            step.counts[_SKIPPED] += 1
         else:
-            value = labelled_event(self.store.body(event.offset), self._label_path, label)
+            value, delay_ms = labelled_event(body, self._label_path, label), max(now_ms - event.own_ms, 0)
+            # The clock jumps when history is sent all at once. Live, such an event would have left after the wait.
+            step.delays_ms.append(delay_ms if delay_ms <= 2 * self._wait_ms else self._wait_ms)
+            step.own_ms.append(event.own_ms)
             step.labelled.append((event.id, value))
             step.size += len(value)
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 _VERSION = 1
-_LATE = "e.is_label = 0 AND e.time - e.own > 60000"  # keeps live events out of the index `late`
+LATE_MS = 60_000
+_LATE = f"e.is_label = 0 AND e.time - e.own > {LATE_MS}"  # keeps live events out of the index `late`
 _PRAGMAS = """
     PRAGMA locking_mode = EXCLUSIVE;
     PRAGMA journal_mode = WAL;
@@ -107,6 +108,9 @@ class EntryStore:
     def body(self, offset: int) -> bytes:
         return bytes(self._db.execute("SELECT body FROM entry WHERE at = ?", [offset]).fetchone()[0])
 
+    def entry(self, offset: int) -> StoredEntry:
+        return self._rows("WHERE at = :at", at=offset)[0]
+
     def repeats(self, first: int, stop: int) -> list[StoredEntry]:
         """The entries in this range whose id an earlier entry has."""
         earlier = "SELECT 1 FROM entry WHERE id = e.id AND at < e.at"
@@ -166,6 +170,11 @@ class EntryStore:
         """The latest own time among backfilled events sent after `since_ms`, or -1."""
         query = f"SELECT coalesce(max(own), -1) FROM entry e INDEXED BY late WHERE {_BACKFILLED}"
         return self._value(query, since=since_ms, wait=wait_ms)
+
+    def newest_late_ms(self, until_ms: int) -> int:
+        """The latest own time, up to `until_ms`, among events that were sent well after it; or -1."""
+        query = f"SELECT own FROM entry e INDEXED BY late WHERE {_LATE} AND own <= :until ORDER BY own DESC LIMIT 1"
+        return self._value(f"SELECT coalesce(({query}), -1)", until=until_ms)
 
     def newest_event_ms(self, until_ms: int) -> int:
         """The latest own time of any event, up to `until_ms`; or -1."""

@@ -7,11 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from stream_nb.codec.decode import Decoded, Decoder
+from stream_nb.codec.skips import SkipMatcher
 from stream_nb.codec.validation import Rejection
-from stream_nb.data.arrays import Floats, Ints
+from stream_nb.data.arrays import Floats, Ints, Mask
 from stream_nb.data.batch import Batch, LabelledBatch
 from stream_nb.data.names import Coded
-from stream_nb.data.records import Records
+from stream_nb.data.records import NULL, Records
 from stream_nb.data.values import MAX_TIMESTAMP_MS
 from stream_nb.model.pipeline import Pipeline
 from stream_nb.service.snapshots.shard import MOST_CORRECTIONS, Correction, Limits, Shard, corrected
@@ -25,6 +26,14 @@ class FetchedEvents:
     events: LabelledBatch  # with their times only if a half-life needs them
     recorded_ms: Ints
     decoded: Decoded
+    held_ms: Ints | None = None  # the records' delays, if `join` wrote any of them
+
+    @cached_property
+    def delays_ms(self) -> Floats:
+        """How long after its own time, on the events' own clock, `join` released each event. NaN if it did not."""
+        if self.held_ms is None:
+            return np.full(len(self.recorded_ms), np.nan)
+        return np.where(self.held_ms == NULL, np.nan, self.held_ms)
 
     @cached_property
     def times_ms(self) -> Floats:
@@ -36,7 +45,7 @@ class FetchedEvents:
 class ShardUpdater:
     def __init__(self, settings: Settings) -> None:
         self._model, self._limits = settings.model, (settings.max_features, settings.max_classes)
-        self._skipped = settings.skip
+        self._matcher = SkipMatcher(settings.skip, settings.fields)
         self.passed_over = 0  # how many records of the last batch `[fields]` says are not for learners
         self.decoder = Decoder(labelled=True, settings=settings.model, places=settings.fields)
 
@@ -56,9 +65,8 @@ class ShardUpdater:
         batch, labels, weights, rejections = decoded.features, decoded.labels(), decoded.weights(), decoded.rejections
         recorded_ms = records.timestamps_ms[decoded.rows]
         self.passed_over = len(records) - len(decoded.rows) - len(rejections)
-        for i, skipped in enumerate(self._skipped):
-            covered = skipped.covers(records.partition, records.offsets[decoded.rows], recorded_ms)
-            weights[covered], shard.skipped[i] = 0, shard.skipped.get(i, 0) + int(covered.sum())
+        if self._matcher.skips:
+            weights[self._skipped(shard, records, decoded)] = 0
         recorded_ms = self._no_later_than(now_ms, recorded_ms, shard, records.next_offset)
         if rows := _surplus_classes(statistics.classes.keys(), labels, weights, limits.classes):
             reason = f"a new label, past the limit of {limits.classes:,} (max_classes)"
@@ -67,7 +75,8 @@ class ShardUpdater:
         if surplus := _surplus_features(statistics.features.keys(), batch, weights, limits.features):
             batch = batch.without(surplus)
             shard.left_out += sum(surplus.values())
-        fetched = FetchedEvents(LabelledBatch(batch, labels, weights), recorded_ms, decoded)
+        held_ms = None if records.delays_ms is None else records.delays_ms[decoded.rows]
+        fetched = FetchedEvents(LabelledBatch(batch, labels, weights), recorded_ms, decoded, held_ms)
         if self._model.half_life_ms:
             fetched.events.times_ms = fetched.times_ms
         if collect:
@@ -75,6 +84,16 @@ class ShardUpdater:
         Pipeline(self._model, shard.state).update(fetched.events, others)
         shard.next_offset = records.next_offset
         return rejections
+
+    def _skipped(self, shard: Shard, records: Records, decoded: Decoded) -> Mask:
+        """Which events a skip covers. They are counted in the shard."""
+        skips, recorded_ms = self._matcher.skips, records.timestamps_ms[decoded.rows]
+        own_ms = decoded.times_ms() if any(skip.is_timed for skip in skips) else recorded_ms
+        covered = self._matcher.covered(records.values[decoded.rows], np.where(np.isnan(own_ms), recorded_ms, own_ms))
+        for i, skip in enumerate(skips):
+            covered[i] &= skip.covers(records.partition, records.offsets[decoded.rows], recorded_ms)
+            shard.skipped[i] = shard.skipped.get(i, 0) + int(covered[i].sum())
+        return np.asarray(covered.any(axis=0))
 
     def _no_later_than(self, now_ms: int, recorded_ms: Ints, shard: Shard, next_offset: int) -> Ints:
         """Replace future timestamps, which would erase a model that forgets. A slightly fast clock is tolerated."""

@@ -48,6 +48,8 @@ class Sender:
         """
         if events.keys() - {"labels"}:
             places.require_standard()
+        if events.get("labels"):
+            self._settings.label_fields.require_standard()
         with self._lock:
             rejections = {
                 (kind, row): why
