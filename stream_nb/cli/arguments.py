@@ -47,6 +47,7 @@ def parser() -> ArgumentParser:
     _start(learn, scores=False)
     _start(score)
     _joining(join)
+    join.add_argument("--start", metavar="WHERE", help="now, or a time: only to follow a joiner that was deleted")
     _run_command(commands)
 
     feed = _command(commands, "feed", "feed", "send a file's rows as events")
@@ -99,6 +100,7 @@ def _joining(join: ArgumentParser) -> None:
     join.add_argument("--default-label", metavar="LABEL", help="label for events that get none within the wait")
     join.add_argument("--trust-labels", action="store_true", help="give the default even if most labels are unusable")
     join.add_argument("--keep", choices=["first", "last"], help="which of an event's labels counts (default: first)")
+    join.add_argument("--keep-ignored", action="store_true", help="also write the features that this model ignores")
     join.add_argument("--state-dir", metavar="DIR", help="keeps waiting events across restarts, to avoid a rebuild")
 
 

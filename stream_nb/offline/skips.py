@@ -25,9 +25,7 @@ class FileSkips:
         times_ms = events.times_ms()
         self._lacks_times = self._lacks_times and bool(np.isnan(times_ms).all())
         if self._lacks_times:
-            raise Refusal(
-                "a skip goes by the events' times, but these rows have none: name their column as --timestamp"
-            )
+            raise Refusal("a skip goes by the events' times, but the rows have none: give their column as --timestamp")
         covered = self._matcher.covered(chunk.events.values[events.rows], times_ms)
         self._counts += covered.sum(axis=1)
         return events.take(np.flatnonzero(~covered.any(axis=0)))

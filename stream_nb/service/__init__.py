@@ -59,7 +59,8 @@ class Service:
 
     def join(self, stop: Event | None = None, drain: bool = False) -> None:
         """Pair late labels with their events until `stop` is set or, with `drain`, as far as the topics go now."""
-        join(self.connect, self.settings, self._clock, stop or Event(), drain)
+        service = self.current()
+        join(service.connect, service.settings, self._clock, stop or Event(), drain)
 
     def published(self) -> PublishedModel:
         """The model that scorers have now, with its version."""

@@ -32,7 +32,7 @@ def _digest(value: object) -> str:
 
 def _digests(given: object) -> list[str]:
     """The values are personal, so nothing but their digests is kept."""
-    values = list(given) if isinstance(given, list | tuple) else [given]
+    values: list[Any] = list(given) if isinstance(given, list | tuple) else [given]
     if not values or not all(isinstance(value, str | int | float) for value in values):
         raise ValueError('give each name in where a value or a list of values, and quote a dotted name: "user.id" = 7')
     # A feature that came as a long number has been rounded to a float.

@@ -11,13 +11,15 @@ from threading import Event
 
 from stream_nb.errors import Refusal
 from stream_nb.service.clock import Clock
+from stream_nb.service.joiner.conversion import dropped_skip_features
 from stream_nb.service.joiner.copier import Copier
 from stream_nb.service.joiner.join_topic import JoinTopic, inputs
+from stream_nb.service.joiner.ownership import check_no_rival, start_after_predecessor
 from stream_nb.service.joiner.pairer import Drain, Pairer
 from stream_nb.service.joiner.partition import holds_events
 from stream_nb.service.joiner.store import EntryStores
 from stream_nb.service.loop import MakeRole, run, run_together
-from stream_nb.service.topics import nonempty_ends
+from stream_nb.service.topics import create_topics, nonempty_ends
 from stream_nb.settings import Settings
 from stream_nb.transport import Connect
 
@@ -28,7 +30,16 @@ def join(connect: Connect, settings: Settings, clock: Clock, stop: Event, drain:
     if len({settings.unlabelled_topic, settings.labels_topic, settings.labelled_topic}) < 3:
         raise Refusal("`join` needs unlabelled events, labels and labelled events each on a topic of their own")
     with closing(connect()) as transport:
+        check_no_rival(transport, settings)
         JoinTopic(transport, settings).check_retention(settings.wait_ms)
+        create_topics(transport, settings)
+        start_after_predecessor(transport, settings, stop)
+    if dropped := dropped_skip_features(settings):
+        log.warning(
+            "a skip goes by %s, which `join` leaves out unless keep_ignored is set: it covers the events that come "
+            "from now on, but not those that were copied without that feature",
+            " and ".join(dropped),
+        )
     if holds_events(settings):
         log.info("each event is held for %s before it is learned", settings.wait)
     copiers: list[MakeRole] = [partial(Copier, side) for side in inputs(settings)]

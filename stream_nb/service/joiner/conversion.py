@@ -124,6 +124,14 @@ class EventConverter:
         return json.dumps(record, separators=(",", ":"), ensure_ascii=False).encode(), kept.get("timestamp")
 
 
+def dropped_skip_features(settings: Settings) -> list[str]:
+    """The features that a skip names and that are not copied, unless ignored ones are kept."""
+    mapping, named = Mapping(settings.fields, labelled=False), {name for s in settings.skip for name in s.where}
+    given = mapping.event(mapping.record({"features": dict.fromkeys(named, 0)})) or {}
+    kept = {name for name in given.get("features", ()) if not is_ignored(name, settings.model.features)}
+    return [] if settings.keep_ignored else sorted(named - kept - {settings.fields.id})
+
+
 def _own_ms(timestamp: object, time_ms: int) -> int | None:
     """A record's "timestamp" field, if it is valid and before the record's time. A later one is a wrong clock's."""
     try:
