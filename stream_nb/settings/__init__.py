@@ -24,6 +24,7 @@ from stream_nb.model.settings import ModelSettings, duration_ms
 from stream_nb.settings.fields import STANDARD, Fields
 from stream_nb.settings.label_fields import STANDARD_LABELS, LabelFields
 from stream_nb.settings.loading import load_settings
+from stream_nb.settings.output import Output
 from stream_nb.settings.security import SecuritySettings
 from stream_nb.settings.skips import Skipped
 
@@ -78,15 +79,6 @@ Start = Annotated[Literal["beginning", "now"] | datetime, BeforeValidator(_start
 def _with_text_labels(model: ModelSettings) -> ModelSettings:
     """Makes the new names in `classes` text, because every label from Kafka or from a file is text."""
     return dataclasses.replace(model, classes={old: label_text(new) for old, new in model.classes.items()})
-
-
-class Output(BaseModel):
-    """What a prediction holds: the `[output]` table of the config file."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    keep: tuple[str, ...] = ()
-    top: PositiveInt | None = None
 
 
 class Settings(SecuritySettings):

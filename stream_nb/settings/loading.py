@@ -15,6 +15,7 @@ from stream_nb.errors import Refusal
 from stream_nb.model.settings import ModelSettings
 from stream_nb.settings.fields import Fields
 from stream_nb.settings.label_fields import LabelFields
+from stream_nb.settings.output import Output
 from stream_nb.settings.skips import Skipped
 
 _PREFIX = "STREAM_NB_"
@@ -22,7 +23,7 @@ _TABLES = {
     "model": [field.name for field in dataclasses.fields(ModelSettings)],
     "fields": list(Fields.model_fields),
     "label_fields": list(LabelFields.model_fields),
-    "output": ["keep", "top"],
+    "output": list(Output.model_fields),
     "skip": list(Skipped.model_fields),
 }
 # Kubernetes and Docker links describe a service named stream-nb-metrics in variables that look like ours:
