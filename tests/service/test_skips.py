@@ -83,7 +83,8 @@ def test_fit_and_evaluate_skip_rows(tmp_path):
     )
     given = data, "--config", config, "--json"
     assert cli("evaluate", *given, "--timestamp", "when").json["events"] == 13
-    assert cli("fit", *given, "--timestamp", "when", "-o", tmp_path / "m").json["classes"] == {"a": 4, "b": 9}
+    assert cli("fit", *given, "--timestamp", "when", "-o", tmp_path / "m").code == 0
+    assert cli("model", "--model", tmp_path / "m", "--json").json["classes"] == {"a": 4, "b": 9}
     assert "--timestamp" in cli("evaluate", *given).failure
 
 

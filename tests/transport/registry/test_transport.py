@@ -170,6 +170,15 @@ def test_late_labels_are_joined_with_their_events(registry):
     assert (list(model.classes), list(model.pipeline.statistics.features)) == (["a"], ["amount"])
 
 
+def test_chargebacks_without_a_label_field_are_joined(registry):
+    label_fields = {"id": "payment", "value": "fraud"}
+    service = InMemory(NewTopic("stream-nb.labels", 1), label_fields=label_fields, schema_registry_url=registry.url)
+    service.send("unlabelled", [{"id": 7, "amount": 1.5}])
+    service.send("labels", registry.avro(record("Chargeback", payment="long"), [{"payment": 7}], "late"))
+    service.join(drain=True)
+    assert [json.loads(value)["label"] for value in service.read("labelled")] == ["fraud"]
+
+
 @pytest.mark.parametrize("format", ["avro", "protobuf"])
 def test_an_id_too_large_for_a_long_becomes_text(registry, format):
     service = InMemory(schema_registry_url=registry.url, predictions_format=format)
