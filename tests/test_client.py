@@ -145,7 +145,7 @@ def test_only_a_frame_needs_a_transactional_id_and_its_lack_names_the_grant():
 
 
 def test_topics_of_another_shape_are_refused(in_memory):
-    with pytest.raises(Refusal, match=r"\[fields\] features"):
-        Client(fields={"features": "."}, connect=in_memory.connect).send_unlabelled({"x": 1})
+    with pytest.raises(Refusal, match=r"\[fields\] envelope"):
+        Client(fields={"envelope": "connect"}, connect=in_memory.connect).send_unlabelled({"x": 1})
     Client(fields={"ignore": ["y"]}, connect=in_memory.connect).send_unlabelled({"x": 1})
     assert len(sent(in_memory, "unlabelled")) == 1

@@ -33,6 +33,8 @@ def parser() -> ArgumentParser:
     broker.add_argument("--data-dir", type=Path, default=Path("kafka-data"), metavar="DIR", help="default: kafka-data")
     broker.add_argument("--maven-mirror", metavar="URL", help="where to fetch Kafka's jars, in place of Maven Central")
 
+    _init_command(commands)
+
     learn = _command(commands, "learn", "run:member", "learn from labelled events")
     score = _command(commands, "score", "run:member", "publish posteriors for unlabelled events")
     join = _command(commands, "join", "run:member", "pair late labels with their events, and write labelled events")
@@ -71,6 +73,14 @@ def parser() -> ArgumentParser:
     _json(_command(commands, "validate", "validate", "compare the model with river's and with a batch refit"))
     _offline_commands(commands)
     return root
+
+
+def _init_command(commands: Any) -> None:
+    init = _command(commands, "init", "init", "sample a file or --labelled-topic, and write a config file for it")
+    _file(init, nargs="?")
+    init.add_argument("-o", "--output", type=Path, dest="path", metavar="CONFIG", help="default: stream-nb.toml")
+    init.add_argument("--force", action="store_true", help="replace the config file if it exists")
+    init.add_argument("--schema-registry-url", metavar="URL", help="for Avro, Protobuf or JSON Schema records")
 
 
 def _run_command(commands: Any) -> None:
@@ -196,9 +206,9 @@ def _no_secret(_: str) -> NoReturn:
     raise ArgumentTypeError("other users can see a command line, so give a password in a file or the environment")
 
 
-def _file(command: ArgumentParser) -> None:
+def _file(command: ArgumentParser, **options: Any) -> None:
     command.add_argument(
-        "file", metavar="FILE", help="CSV, TSV, JSON Lines, Parquet, xlsx or ARFF; - is standard input"
+        "file", metavar="FILE", help="CSV, TSV, JSON Lines, Parquet, xlsx or ARFF; - is standard input", **options
     )
     command.add_argument("--label", metavar="COLUMN", help="default: label, or else an ARFF file's last attribute")
     command.add_argument("--id", metavar="COLUMN", help="default: id, if there is one")

@@ -1,5 +1,6 @@
 """The `feed` command."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -15,8 +16,10 @@ from stream_nb.files import BadRow, Chunk, Layout, read_events
 from stream_nb.offline.layouts import as_declared
 from stream_nb.service import Service
 from stream_nb.service.sending.feeder import Feeder
+from stream_nb.service.sending.reshape import require_writable, reshaped
 from stream_nb.service.topics import create_topics
 from stream_nb.settings import Settings
+from stream_nb.settings.fields import PARTS, Fields
 
 _SEND_BYTES = 4 << 20  # per send; after a failure, at most this much has an unknown outcome
 
@@ -29,9 +32,11 @@ def main(
     as_json: bool = False,
     **layout: Any,
 ) -> None:
-    settings.fields.require_standard()
+    require_writable(settings.fields, settings)
     topic = settings.unlabelled_topic if unlabelled else settings.labelled_topic
+    layout = _columns_named_in(settings.fields, file, layout) | layout
     chunks = read_events(file, as_declared(Layout(labelled=not unlabelled, **layout), settings.model))
+    chunks = chunks if settings.fields.is_standard else (_shaped(c, settings.fields, not unlabelled) for c in chunks)
     first = list(islice(chunks, 1))  # a wrong file is refused before any topic is created
     size, bad = size_of(file), BadRows()
     with closing(Service(settings).connect()) as transport, progress_bar(f"Feeding {topic}") as show:
@@ -50,6 +55,24 @@ def main(
         print(f"Sent {upload.feeder.acknowledged:,} events to {topic}.")
     if bad.count:
         raise Refusal(f"{bad} not sent: fix the lines listed above, and feed only those lines")
+
+
+def _columns_named_in(fields: Fields, file: str, layout: dict[str, Any]) -> dict[str, str]:
+    """A column that is named as a path in `[fields]` is that part of the event, with no need of a flag."""
+    if fields.is_standard:
+        return {}
+    if size_of(file) is None:  # a pipe cannot be read twice
+        return {"label": fields.label} if fields.label != "label" else {}
+    first = next(read_events(file, Layout(labelled=False, **layout))).events.values[:200].tolist()
+    columns = {name for event in first for name in json.loads(event or b"")["features"]}
+    return {part: path for part in PARTS if (path := getattr(fields, part)) in columns}
+
+
+def _shaped(chunk: Chunk, fields: Fields, labelled: bool) -> Chunk:
+    records, rejections = reshaped(chunk.events, fields, labelled)
+    bad = [BadRow(int(chunk.lines[row]), why.reason) for row, why in rejections.items()]
+    good = np.delete(np.arange(len(records)), list(rejections))
+    return Chunk(records[good], chunk.lines[good], sorted(chunk.bad + bad), chunk.bytes_read)
 
 
 def _sendable(chunks: Iterable[Chunk], capacity: int, topic: str, bad: BadRows) -> Iterator[Chunk]:

@@ -1,12 +1,12 @@
 """Where in a record the parts of an event are: the `[fields]` table of the config file."""
 
+from operator import attrgetter
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from stream_nb.errors import Refusal
-
 FLAT = "."  # as the path of the features: they are the record's own top-level fields
+PARTS = ("id", "label", "weight", "timestamp")  # of an event, beside its features
 
 FilterValue = str | int | bool
 Conditions = dict[str, FilterValue | Annotated[tuple[FilterValue, ...], Field(min_length=1)]]
@@ -59,14 +59,11 @@ class Fields(BaseModel):
         """The arguments that would recreate these fields, or {} for the standard shape."""
         return {} if self == STANDARD else self.model_dump(mode="json")
 
-    def require_standard(self) -> None:
-        """Call before writing events: our standard records would break other consumers of a topic in another shape."""
-        for name in Fields.model_fields:
-            if name not in ("use", "ignore", "mixed") and (value := getattr(self, name)) != getattr(STANDARD, name):
-                raise Refusal(
-                    f"[fields] {name} = {value!r} means that the topics hold custom records, and stream-nb sends only "
-                    "standard ones: send these events with the topics' own producer"
-                )
+    @property
+    def is_standard(self) -> bool:
+        """Whether the topics hold standard events, whichever of them and of their features are used."""
+        return bool(_places(self) == _places(STANDARD))
 
 
+_places = attrgetter("envelope", "features", *PARTS, "learn_where", "score_where")
 STANDARD = Fields()

@@ -60,7 +60,16 @@ def test_what_can_be_in_doubt_is_bounded(file, flags, monkeypatch):
     assert max(sizes) < 1100 < sum(sizes)
 
 
-def test_feed_refuses_topics_of_another_shape(file, flags, tmp_path):
+def test_feed_refuses_a_connectors_topics(file, flags, tmp_path):
     file.write_text(ROWS)
-    (tmp_path / "flat.toml").write_text('[fields]\nfeatures = "."\n')
-    assert "[fields]" in cli("feed", file, "--config", tmp_path / "flat.toml", *flags).failure
+    (tmp_path / "cdc.toml").write_text('[fields]\nenvelope = "debezium"\n')
+    assert "[fields] envelope" in cli("feed", file, "--config", tmp_path / "cdc.toml", *flags).failure
+
+
+def test_feed_writes_flat_records_and_finds_their_columns(file, flags, tmp_path, peer, name):
+    file.write_text("order,x,verdict\n7,1.5,a\n")
+    (config := tmp_path / "flat.toml").write_text('[fields]\nfeatures = "."\nid = "order"\nlabel = "verdict"\n')
+    assert cli("feed", file, "--config", config, *flags).code == 0
+    assert cli("feed", file, "--unlabelled", "--config", config, *flags).code == 0
+    assert peer.read_json(f"{name}.labelled") == [{"order": "7", "x": 1.5, "verdict": "a"}]
+    assert peer.read_json(f"{name}.unlabelled") == [{"order": "7", "x": 1.5}]

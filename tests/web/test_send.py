@@ -106,3 +106,18 @@ def test_a_large_list_gets_a_longer_transaction(service, start, bootstrap, name)
         listed = [each.transactional_id for found in admin.list_transactions().values() for each in found]
         [id] = [each for each in listed if each.startswith(f"{name}.senders.")]
         assert admin.describe_transactions([id])[id].transaction_timeout_ms == 56_000
+
+
+def test_flat_topics_get_flat_records_before_there_is_a_model(start, bootstrap, name, peer):
+    settings = Settings(bootstrap_servers=bootstrap, name=name, fields={"features": "."})
+    body = [
+        *events("a", 1, label="a"),
+        {"id": "b", "x": 2, "label": "b"},
+        {"id": "c", "x": 3},
+        {"id": "c", "label": "a"},
+    ]
+    assert start(Service(settings)).post("/events", json=body).json() == {"labelled": 2, "unlabelled": 1, "labels": 1}
+    assert sorted(peer.read_json(f"{name}.labelled"), key=lambda record: record["id"]) == [
+        {"id": "a0", "x": 0, "label": "a"},
+        body[1],
+    ]

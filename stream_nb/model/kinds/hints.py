@@ -45,10 +45,10 @@ def hints(sample: Sequence[Batch], classifier: Classifier) -> list[Hint]:
 
 def setting(found: Sequence[Hint]) -> str:
     """The TOML that applies these hints in the config file."""
-    return "\n".join(["[model.features]", *(f'{_toml_key(hint.feature)} = "{hint.kind}"' for hint in found)])
+    return "\n".join(["[model.features]", *(f'{toml_string(hint.feature)} = "{hint.kind}"' for hint in found)])
 
 
-def _toml_key(name: str) -> str:
+def toml_string(name: str) -> str:
     quoted = json.dumps(name, ensure_ascii=False)
     return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in quoted)
 

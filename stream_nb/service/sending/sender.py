@@ -17,6 +17,7 @@ from stream_nb.data.records import Blobs, Messages
 from stream_nb.errors import Interruption, NotWritten, OutcomeUnknown, Refusal
 from stream_nb.model.settings import ModelSettings
 from stream_nb.service.sending.feeder import by_partition
+from stream_nb.service.sending.reshape import require_writable, reshaped
 from stream_nb.service.topics import create_topics, labels_topic
 from stream_nb.settings import Settings
 from stream_nb.settings.fields import Fields
@@ -46,14 +47,15 @@ class Sender:
 
         After OutcomeUnknown, all may be written or none. After any other failure none is, and none will be.
         """
-        if events.keys() - {"labels"}:
-            places.require_standard()
+        events, rejections = dict(events), Rejections()
         with self._lock:
-            rejections = {
-                (kind, row): why
-                for kind in events
-                for row, why in self._validate(kind, events[kind].values, model, places).items()
-            }
+            for kind in events:
+                faults: dict[int, Rejection] = {}
+                if kind != "labels":
+                    require_writable(places, self._settings)
+                    events[kind], faults = reshaped(events[kind], places, kind == "labelled")
+                faults = faults or self._validate(kind, events[kind].values, model, places)
+                rejections |= {(kind, row): why for row, why in faults.items()}
             if rejections or not any(events.values()):
                 return rejections
             try:
