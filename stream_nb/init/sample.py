@@ -44,10 +44,15 @@ def of_file(chunks: Iterable[Chunk], layout: Layout, reject: Callable[[list[BadR
         if total >= MOST_ROWS_READ or time.monotonic() > deadline:
             notes.append(f"Only the first {total:,} rows were read: if the file is sorted, shuffle it first.")
             break
-    events = list(map(json.loads, values))
+    events = [json.loads(value, parse_float=_number) for value in values]
     parts = {part: layout.field_columns.get(part, part) for part in PARTS if any(part in event for event in events)}
     rows_of_file = (event["features"] | {name: event.get(part) for part, name in parts.items()} for event in events)
     return Sample(list(map(msgspec.json.encode, rows_of_file)), total, notes, parts)
+
+
+def _number(text: str) -> float:
+    """A table's numbers are all read as floats, but only an integer can be an id."""
+    return int(number) if (number := float(text)).is_integer() and abs(number) < 2**53 else number
 
 
 def of_topic(transport: Transport, topic: str, most: int = MOST_RECORDS) -> Sample:

@@ -17,17 +17,18 @@ from stream_nb.settings.fields import STANDARD, Fields
 from stream_nb.transport import NewTopic
 from stream_nb.transport.in_memory import InMemoryTransport
 from tests.support.commands import cli
+from tests.transport.registry.server import Registry, record
 
 
 def order(i, labelled=True):
     draw, verdict = random.Random(i), "bad" if i % 3 == 0 else "good"
     basket = {name: draw.gauss(3 * (verdict == "bad"), 1) for name in ("total", "items", "discount")}
-    record = {"meta": {"ref": f"o-{i}", "placed": f"2026-01-01T00:{i // 60:02}:{i % 60:02}Z"}, "basket": basket}
-    return record | {"review": {"verdict": verdict, "by": draw.choice("abc")}} if labelled else record
+    placed = {"meta": {"ref": f"o-{i}", "placed": f"2026-01-01T00:{i // 60:02}:{i % 60:02}Z"}, "basket": basket}
+    return placed | {"review": {"verdict": verdict, "by": draw.choice("abc")}} if labelled else placed
 
 
 def encoded(records):
-    return [json.dumps(record).encode() for record in records]
+    return [json.dumps(each).encode() for each in records]
 
 
 def test_a_topic_of_nested_records_is_scored_with_no_setting_written_by_hand(peer, flags, name, tmp_path):
@@ -60,6 +61,19 @@ def test_the_parts_are_found_inside_any_envelope(envelope, wrap):
     assert fields_of(values, {"label": "verdict"}, Settings()) == Fields(
         envelope=envelope, features=".", id="meta.ref", label="review.verdict", timestamp="meta.placed", mixed=True
     )
+
+
+def test_avro_records_are_sampled_through_the_registry(peer, flags, name, tmp_path):
+    schema = record("Row", row_id="long", amount="double", label="string")
+    rows = [{"row_id": i, "amount": i % 7 + i % 2 / 2, "label": "ab"[i % 3 % 2]} for i in range(30)]
+    init = ["init", *flags, "--labelled-topic", name, "-o", config := tmp_path / "avro.toml"]
+    with Registry() as registry:
+        peer.create(name)
+        peer.send(name, registry.avro(schema, rows))
+        assert "set schema_registry_url" in cli(*init).failure
+        assert cli(*init, "--schema-registry-url", registry.url).code == 0
+        settings = Settings.load(config)
+        assert (settings.schema_registry_url, settings.fields) == (registry.url, Fields(features=".", id="row_id"))
 
 
 def test_standard_events_keep_the_standard_fields():
@@ -99,8 +113,10 @@ def test_a_topics_sample_is_bounded_and_reaches_every_stretch_of_every_partition
 @pytest.fixture
 def sorted_file(tmp_path):
     draw, file = random.Random(0), tmp_path / "it's sorted.csv"
-    rows = [f"p{i},{draw.gauss(2 * (i >= 930), 1):.3f},{i >= 930},{'yes' if i >= 930 else 'no'}" for i in range(1000)]
-    file.write_text('ref,x,"paid ""back""",is bad\n' + "\n".join(rows))
+    rows = [
+        f"{i + 1},{draw.gauss(2 * (i >= 930), 1):.3f},{i >= 930},{'yes' if i >= 930 else 'no'}" for i in range(1000)
+    ]
+    file.write_text('order_id,x,"paid ""back""",is bad\n' + "\n".join(rows))
     return file
 
 
@@ -111,7 +127,7 @@ def test_a_sorted_file_with_a_rare_class_and_a_leak(sorted_file, tmp_path, monke
     for said in ("Sampled 400 of 1,000 rows", "was shuffled", "The choice is by average precision for yes"):
         assert said in out
     settings = Settings.load(config)
-    assert (settings.name, settings.fields) == ("shop", Fields(features=".", id="ref", label="is bad"))
+    assert (settings.name, settings.fields) == ("shop", Fields(features=".", id="order_id", label="is bad"))
     assert settings.model.features == {'paid "back"': "ignore"}
     assert "a-secret" not in config.read_text()
     [evaluate] = [shlex.split(line) for line in out.splitlines() if line.startswith("  stream-nb evaluate")]
