@@ -21,6 +21,7 @@ def leaks(rows: list[Features], labels: Sequence[Label], to_score: list[Features
     codes = np.unique(list(map(str, labels)), return_inverse=True)[1]
     counts, truths = np.bincount(codes), codes.tolist()
     minority = len(rows) - counts.max()
+    allowed = max(_MOST_ERRORS * minority, minority >= 2 * _FEWEST_EVENTS)  # one mistyped label must not hide a leak
     later = _columns(to_score) if len(to_score) >= _FEWEST_EVENTS else None
     found = {}
     for name, column in _columns(rows).items():
@@ -28,7 +29,7 @@ def leaks(rows: list[Features], labels: Sequence[Label], to_score: list[Features
             found[name] = "only labelled records have it"
         elif later is not None and len(set(column.values())) > 1 and len(set(later.get(name, {}).values())) > 1:
             continue  # it varies before there is a label, so scorers do have it
-        elif minority >= _FEWEST_EVENTS and _errors(column, truths, counts) <= _MOST_ERRORS * minority:
+        elif minority >= _FEWEST_EVENTS and _errors(column, truths, counts) <= allowed:
             found[name] = "gives the label away: it alone tells the classes apart"
     return found
 

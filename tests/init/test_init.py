@@ -98,6 +98,11 @@ def test_a_rare_class_makes_no_leak_of_a_feature_that_says_nothing():
     assert set(leaks(rows, labels, [row | {"copy": "open"} for row in rows[15:100]])) == {"copy", "reason"}
 
 
+def test_one_mistyped_label_does_not_hide_a_leak():
+    rows = [{"refunded": i < 25} for i in range(60)]
+    assert set(leaks(rows, ["BAD"] + ["bad"] * 24 + ["good"] * 35, [])) == {"refunded"}
+
+
 def test_a_topics_sample_is_bounded_and_reaches_every_stretch_of_every_partition():
     transport = InMemoryTransport()
     transport.create([NewTopic("t", 2)])
