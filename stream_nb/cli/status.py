@@ -2,6 +2,7 @@
 
 from contextlib import closing
 
+from stream_nb.cli.decision import print_decision
 from stream_nb.cli.hints import print_hints
 from stream_nb.cli.output import plain, print_json, print_table
 from stream_nb.quality.figures import Figures
@@ -12,6 +13,7 @@ from stream_nb.status.comparison import NEAR_RECORDS, Compared
 from stream_nb.status.dead_letters import RECENT_S
 
 MOST_CLASSES, MOST_CONFUSIONS, MOST_ALARMS = 20, 10, 10  # rows in the tables; --json lists all
+_HEADLINES = ("events", "accuracy", "log loss", "coverage", "right where labelled", "average precision")
 
 
 def main(settings: Settings, as_json: bool = False) -> None:
@@ -49,6 +51,7 @@ def main(settings: Settings, as_json: bool = False) -> None:
     if found.quality.overall.events:
         _show_quality(found.quality.overall, found.quality.recent)
     _show_comparison(found)
+    print_decision(found.decision)
     _show_drift(found)
     print_hints(found.hints, "add this to the config file, and learn again under a new --name with --labelled-topic")
     for warning in found.warnings:
@@ -58,8 +61,8 @@ def main(settings: Settings, as_json: bool = False) -> None:
 def _show_quality(overall: Figures, recent: Figures) -> None:
     print_table(
         "Live quality: labelled events, graded before they were learned",
-        ["", "events", "accuracy", "log loss"],
-        [(name, round(f.events), f.accuracy, f.log_loss) for name, f in (("overall", overall), ("recent", recent))],
+        ["", *_HEADLINES],
+        [(name, *_headlines(figures)) for name, figures in (("overall", overall), ("recent", recent))],
     )
     lately = {label: (c.precision, c.recall) for label, c in recent.classes.items()}
     rows = [
@@ -89,12 +92,13 @@ def _show_comparison(found: Status) -> None:
         return
     print_table(
         f"Names that learn {found.learners.topic}, on its recent events, each graded before it was learned",
-        ["name", "events", "accuracy", "log loss", "the same events?"],
-        [
-            (c.name, round(c.recent.events), c.recent.accuracy, c.recent.log_loss, _sameness(c))
-            for c in found.comparison
-        ],
+        ["name", *_HEADLINES, "the same events?"],
+        [(c.name, *_headlines(c.recent), _sameness(c)) for c in found.comparison],
     )
+
+
+def _headlines(f: Figures) -> tuple[float | None, ...]:
+    return round(f.events), f.accuracy, f.log_loss, f.coverage, f.labelled_accuracy, f.average_precision
 
 
 def _sameness(compared: Compared) -> str:

@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from stream_nb.model.decision import DecisionInForce
 from stream_nb.model.kinds.hints import Hint, hints
 from stream_nb.model.notices import label_notices
 from stream_nb.quality import drift
@@ -42,6 +43,7 @@ class Status:
     moved_since: int | None  # the last checkpoint before the alarms that are still warnings
     moved: list[drift.Move]
     warnings: list[str]
+    decision: DecisionInForce
     hints: list[Hint] = field(default_factory=list)  # only `status` fills these, as they need a sample of events
     comparison: list[Compared] = field(default_factory=list)  # the names that learn this labelled topic, if several do
     replaced_by: str | None = None  # the name that was promoted in this one's place
@@ -80,7 +82,7 @@ class Monitor:
         learners, scorers, letters = self._learners.measure(), self._scorers.measure(), self._letters.update()
         with self._follower.snapshots() as snapshots:
             warnings, pinned, checkpoints = snapshots.damage(), snapshots.pinned, snapshots.checkpoints()
-            age_s = max(time.time() - snapshots.written_ms / 1000, 0) if published.shards else None
+            age_s = max(time.time() - snapshots.written_ms / 1000, 0) if published.shards or published.imported else None
         warnings += self._open_transactions()
         warnings += idle_warnings(learners, "learner", "learn", age_s) + idle_warnings(scorers, "scorer", "score")
         for source in (learners, scorers):
@@ -102,10 +104,12 @@ class Monitor:
         warnings += [notice.message for notice in label_notices(pipeline.classifier, pipeline.statistics)]
         alarms, moved_since, moved = self._drift()
         promotion = Notes.followed(self._follower).promotion
+        held = None if pinned is None else self._follower.checkpoint(pinned)
         return Status(
             self._settings.name, published.version, age_s, pinned, left_out, learners, scorers, letters,
             LiveFigures.of(published.quality), alarms, moved_since, moved,
             list(dict.fromkeys(warnings)) + [f"drift: {alarm}" for alarm in _current(alarms)],
+            (held or published).pipeline.classifier.decision.in_force(),
             comparison=self._comparison(),
             replaced_by=promotion.scorer if promotion and promotion.scorer != self._settings.name else None,
         )  # fmt: skip
