@@ -24,7 +24,7 @@ def follow(bootstrap, tmp_path, monkeypatch):
         outputs = {}
         for language, block in re.findall(r"^```(sh|toml)\n(.*?)^```", (DOCS / page).read_text(), re.M | re.S):
             if language == "toml":
-                with open(block.partition("\n")[0].split()[-1], "a") as file:
+                with Path(block.partition("\n")[0].split()[-1]).open("a") as file:
                     file.write(f"\n{block}")
                 continue
             for program, *arguments in (shlex.split(line.partition("|")[0]) for line in block.splitlines()):

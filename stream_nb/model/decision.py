@@ -13,7 +13,7 @@ from stream_nb.model.settings import ModelSettings
 
 NO_LABEL = -1
 FEWEST_GRADED, FEWEST_ALERTS = 100, 3  # that a threshold is derived from
-_HALF_LIFE, _ALERTS_A_HALF_LIFE = 2000, 100  # in graded events; a low alert rate needs a longer memory
+_HALF_LIFE, _ALERTS_A_HALF_LIFE = 2000, 50  # in graded events; a low alert rate needs a longer memory
 _USUAL_RATE = 0.005  # a class without an alert rate is remembered long enough to be given this one
 
 

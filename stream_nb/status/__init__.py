@@ -82,7 +82,7 @@ class Monitor:
         learners, scorers, letters = self._learners.measure(), self._scorers.measure(), self._letters.update()
         with self._follower.snapshots() as snapshots:
             warnings, pinned, checkpoints = snapshots.damage(), snapshots.pinned, snapshots.checkpoints()
-            age_s = max(time.time() - snapshots.written_ms / 1000, 0) if published.shards or published.imported else None
+            age_s = max(time.time() - snapshots.written_ms / 1000, 0) if snapshots.written_ms else None
         warnings += self._open_transactions()
         warnings += idle_warnings(learners, "learner", "learn", age_s) + idle_warnings(scorers, "scorer", "score")
         for source in (learners, scorers):

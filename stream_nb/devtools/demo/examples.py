@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 Record = dict[str, Any]
 
 DAY_S, RECENT_S = 86_400, 600
-HISTORY_DAYS, LIVE_DAYS = 28, 14
+HISTORY_DAYS, LIVE_DAYS = 56, 14
 _CUSTOMERS, _TERMINALS, _PAYMENTS_A_DAY = 600, 800, 700
 CLOSED_TICKETS, NEW_TICKETS = 6000, 1000
 _PRODUCTS = {
@@ -32,7 +32,7 @@ class Example(NamedTuple):
 
 
 def fraud(now_s: float) -> Example:
-    """Four weeks of labelled history, and two of payments whose frauds are charged back within five days."""
+    """Eight weeks of labelled history, and two of payments whose frauds are charged back within five days."""
     rng, began_s = random.Random(0), now_s - (HISTORY_DAYS + LIVE_DAYS) * DAY_S
     history: list[Record] = []
     payments, chargebacks, times = [], [], defaultdict[int, list[float]](list)
