@@ -12,7 +12,8 @@ from stream_nb.data.arrays import Bytes, Ints, Rows, compiled, copy_bytes, put_b
 
 NULL = -1
 ADDRESSEE_HEADER = b"stream-nb.resent-for"
-DELAY_HEADER = b"stream-nb.delay-ms"  # its value has 8 bytes, big-endian
+TIMING_HEADER = b"stream-nb.timing"  # of a joined event: two integers of 8 bytes, big-endian
+DELAY_MS, SENT_MS = range(2)  # how long after its own time it was labelled, and its unlabelled record's timestamp
 
 
 @dataclass(slots=True)
@@ -70,7 +71,7 @@ class Records:
     values: Blobs
     next_offset: int
     addressees: Blobs | None = None  # for each resent record, the reader it is meant for; see `Messages`
-    delays_ms: Ints | None = None  # NULL for a record that `join` did not write
+    timings: Ints | None = None  # (records, 2), and NULL for a record that `join` did not write
 
     def __len__(self) -> int:
         return len(self.offsets)
@@ -93,8 +94,8 @@ class Records:
     def _take(self, rows: Rows, next_offset: int) -> Self:
         columns = self.offsets[rows], self.timestamps_ms[rows], self.keys[rows], self.values[rows]
         addressees = None if self.addressees is None else self.addressees[rows]
-        delays_ms = None if self.delays_ms is None else self.delays_ms[rows]
-        return type(self)(self.topic, self.partition, *columns, next_offset, addressees, delays_ms)
+        timings = None if self.timings is None else self.timings[rows]
+        return type(self)(self.topic, self.partition, *columns, next_offset, addressees, timings)
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,7 +105,7 @@ class Messages:
     keys: Blobs
     values: Blobs
     addressee: bytes = b""  # if set, only this model reads the records; on Kafka it is a header
-    delays_ms: Ints | None = None  # how long `join` held each event; a header too, and never beside an addressee
+    timings: Ints | None = None  # (records, 2), from `join`; a header too, and never beside an addressee
 
     @classmethod
     def of(cls, pairs: Sequence[tuple[bytes | None, bytes | None]], addressee: bytes = b"") -> Self:
@@ -114,12 +115,12 @@ class Messages:
         return len(self.values)
 
     def __getitem__(self, rows: Rows) -> Self:
-        delays_ms = None if self.delays_ms is None else self.delays_ms[rows]
-        return type(self)(self.keys[rows], self.values[rows], self.addressee, delays_ms)
+        timings = None if self.timings is None else self.timings[rows]
+        return type(self)(self.keys[rows], self.values[rows], self.addressee, timings)
 
     def sizes(self) -> Ints:
         header = len(ADDRESSEE_HEADER) + len(self.addressee) + 4 if self.addressee else 0
-        header += 0 if self.delays_ms is None else len(DELAY_HEADER) + 10
+        header += 0 if self.timings is None else len(TIMING_HEADER) + 18
         sizes: Ints = np.maximum(self.keys.lengths, 0) + np.maximum(self.values.lengths, 0) + header
         return sizes
 

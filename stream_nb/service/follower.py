@@ -93,7 +93,7 @@ class Follower:
     @property
     def known_since_ms(self) -> int:
         with self.snapshots() as snapshots:
-            return min([self._served[0][0], *snapshots.checkpoints().values()])
+            return min([self._served[0][0], *snapshots.past_models().values()])
 
     def serving_at(self, times_ms: Floats) -> Iterator[tuple[PublishedModel, Ints]]:
         """Each model that scorers had at some of these times, with those times' indices. Checkpoints stand in for
@@ -101,7 +101,7 @@ class Follower:
         """
         with self.snapshots() as snapshots:
             served = list(self._served)
-            older = sorted((at, version) for version, at in snapshots.checkpoints().items() if at < served[0][0])
+            older = sorted((at, version) for version, at in snapshots.past_models().items() if at < served[0][0])
         which = np.searchsorted([at for at, _ in (*older, *served)], times_ms, "right") - 1
         for i in np.unique(which).tolist():
             model = self.checkpoint(older[i][1]) if 0 <= i < len(older) else served[max(i - len(older), -1)][1]
@@ -175,5 +175,7 @@ class Follower:
 
     def _open_checkpoint(self, version: int, scoring: bytes | None) -> PublishedModel | None:
         with self.snapshots() as snapshots:
-            whole = snapshots.checkpoint(version)
+            whole, imported = snapshots.checkpoint(version), snapshots.imported()
+        if imported and imported.next_offset == version:
+            return PublishedModel.of_parts({}, imported, scoring, self._settings)
         return PublishedModel.of_parts({WHOLE: whole}, None, scoring, self._settings) if whole else None

@@ -126,8 +126,8 @@ class InMemoryTransport:
             start, end = log.end(partition), log.end(partition) + len(messages)
             now = np.full(len(messages), time.time_ns() // 1_000_000 if time_ms is None else time_ms)
             records = Records(topic, partition, np.arange(start, end), now, messages.keys, messages.values, end)
-            if messages.delays_ms is not None:
-                records = replace(records, delays_ms=messages.delays_ms)
+            if messages.timings is not None:
+                records = replace(records, timings=messages.timings)
             if messages.addressee:
                 records = replace(records, addressees=Blobs.of([messages.addressee] * len(messages)))
             log.partitions[partition].append(records)

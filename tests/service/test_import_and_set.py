@@ -68,6 +68,17 @@ def test_an_import_leaves_the_start_to_the_learners(in_memory):
     assert in_memory.published().pipeline.state.events == 50
 
 
+def test_a_joined_event_is_graded_by_the_model_that_scored_it_whatever_its_own_time(in_memory):
+    imported(in_memory, fitted(events("a", 0) + events("b", 10)))
+    put(in_memory, [{"id": 1, "features": {"x": 0}, "timestamp": "2018-08-01T00:00:00Z"}], kind="unlabelled")
+    before = learn(in_memory, events("a", 10, 5000), events("b", 0, 5000)).quality.overall
+    in_memory.join(drain=True)
+    put(in_memory, [{"id": 1, "label": "a"}], kind="labels")
+    in_memory.join(drain=True)
+    assert answer(in_memory).label == "b"
+    assert learn(in_memory).quality.overall.confusion["a"] == before.confusion["a"] | {"a": 1}
+
+
 def test_stored_settings_hold_for_running_scorers_the_grading_and_a_pin(in_memory):
     learn(in_memory, events("a", 0), events("b", 2))
     scorer = under(in_memory, model={"priors": {"a": 1e-9}})

@@ -25,7 +25,7 @@ from stream_nb.settings.fields import STANDARD
 
 NO_EVENT = Rejection("no_event", "no event with this id came within the wait")
 _NO_ID = b"\xff"  # not UTF-8, so no id starts with it
-_LABEL_ROOM = 6 * MAX_NAME_LENGTH + 64  # bytes for the delay's header and the longest label, all of it escaped
+_LABEL_ROOM = 6 * MAX_NAME_LENGTH + 72  # bytes for the timing's header and the longest label, all of it escaped
 
 _json = msgspec.json.Encoder().encode
 

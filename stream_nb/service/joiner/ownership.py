@@ -70,8 +70,8 @@ def start_after_predecessor(transport: Transport, settings: Settings, stop: Even
 def _was_joined_into(transport: Transport, topic: str) -> bool:
     try:
         tails = {p: Span(max(start, end - _TAIL), end) for p, (start, end) in transport.spans(topic).items()}
-        found = (records.delays_ms for records in read_spans(transport, topic, tails))
-        return any(delays_ms is not None and (delays_ms >= 0).any() for delays_ms in found)
+        found = (records.timings for records in read_spans(transport, topic, tails))
+        return any(timings is not None and (timings >= 0).any() for timings in found)
     except Interruption:
         raise
     except Refusal as refusal:  # `join` need not have the right to read it

@@ -27,7 +27,7 @@ class Step:
 
     labelled: Pairs = field(default_factory=list)
     own_ms: list[int] = field(default_factory=list)  # of each labelled event
-    delays_ms: list[int] = field(default_factory=list)
+    timings: list[tuple[int, int]] = field(default_factory=list)
     dead_letters: Pairs = field(default_factory=list)
     released: list[int] = field(default_factory=list)
     removed: list[int] = field(default_factory=list)
@@ -91,7 +91,7 @@ class JoinPartition:
 
     def labelled(self, step: Step) -> Messages:
         """The step's labelled events. Skips are applied again, since one may be newer than an event that waited."""
-        messages = replace(Messages.of(step.labelled), delays_ms=np.array(step.delays_ms, np.int64))
+        messages = replace(Messages.of(step.labelled), timings=np.array(step.timings, np.int64).reshape(-1, 2))
         if not self._matcher.skips:
             return messages
         covered = self._matcher.any_covers(messages.values, np.array(step.own_ms, np.float64))
@@ -192,7 +192,7 @@ class JoinPartition:
         else:
             value, delay_ms = labelled_event(body, self._label_path, label), max(now_ms - event.own_ms, 0)
             # The clock jumps when history is sent all at once. Live, such an event would have left after the wait.
-            step.delays_ms.append(delay_ms if delay_ms <= 2 * self._wait_ms else self._wait_ms)
+            step.timings.append((delay_ms if delay_ms <= 2 * self._wait_ms else self._wait_ms, event.time_ms))
             step.own_ms.append(event.own_ms)
             step.labelled.append((event.id, value))
             step.size += len(value)

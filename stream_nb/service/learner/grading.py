@@ -78,11 +78,7 @@ class Grader:
 
     def _is_backlog(self, fetched: FetchedEvents, rows: Ints, live: PublishedModel) -> bool:
         """Whether these events are older than any known model, or outnumber all that the model has learned."""
-        since_ms = self._follower.known_since_ms
-        if len(rows) > live.pipeline.state.events or fetched.recorded_ms[rows].min() < since_ms:
-            return True
-        joined = rows[~np.isnan(fetched.delays_ms[rows])]  # history that is replayed through `join`
-        return len(joined) > 0 and fetched.times_ms[joined].min() < since_ms
+        return len(rows) > live.pipeline.state.events or fetched.sent_ms[rows].min() < self._follower.known_since_ms
 
     def _blended(self, live: PublishedModel) -> Stacking:
         """This learner's weights, averaged once with each published version's, so that the learners stay close."""
@@ -112,6 +108,6 @@ class Grader:
                     shard.state.stacking = self._stacking
 
     def _times_ms(self, fetched: FetchedEvents) -> Floats:
-        """Each event's own time, or its record's if the event is older than any model, as one from an old file is."""
-        own = fetched.times_ms
-        return np.where(own >= self._follower.known_since_ms, own, fetched.recorded_ms)
+        """When each event was scored: as `join` says, or else at its own time, unless that is before any model."""
+        own, known_since_ms = fetched.times_ms, self._follower.known_since_ms
+        return np.where(np.isnan(fetched.delays_ms) & (own >= known_since_ms), own, fetched.sent_ms)

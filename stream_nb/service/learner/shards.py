@@ -12,7 +12,7 @@ from stream_nb.codec.validation import Rejection
 from stream_nb.data.arrays import Floats, Ints, Mask
 from stream_nb.data.batch import Batch, LabelledBatch
 from stream_nb.data.names import Coded
-from stream_nb.data.records import NULL, Records
+from stream_nb.data.records import DELAY_MS, NULL, SENT_MS, Records
 from stream_nb.data.values import MAX_TIMESTAMP_MS
 from stream_nb.model.pipeline import Pipeline
 from stream_nb.service.snapshots.shard import MOST_CORRECTIONS, Correction, Limits, Shard, corrected
@@ -26,14 +26,22 @@ class FetchedEvents:
     events: LabelledBatch  # with their times only if a half-life needs them
     recorded_ms: Ints
     decoded: Decoded
-    held_ms: Ints | None = None  # the records' delays, if `join` wrote any of them
+    timings: Ints | None = None  # the records', if `join` wrote any of them
 
     @cached_property
     def delays_ms(self) -> Floats:
         """How long after its own time, on the events' own clock, `join` released each event. NaN if it did not."""
-        if self.held_ms is None:
-            return np.full(len(self.recorded_ms), np.nan)
-        return np.where(self.held_ms == NULL, np.nan, self.held_ms)
+        return self._from_join(DELAY_MS, np.nan)
+
+    @cached_property
+    def sent_ms(self) -> Floats:
+        """When each event was sent to be scored, if `join` says so, and otherwise when its record was."""
+        return np.minimum(self._from_join(SENT_MS, np.inf), self.recorded_ms)
+
+    def _from_join(self, column: int, otherwise: float) -> Floats:
+        if self.timings is None:
+            return np.full(len(self.recorded_ms), otherwise)
+        return np.where(self.timings[:, column] == NULL, otherwise, self.timings[:, column])
 
     @cached_property
     def times_ms(self) -> Floats:
@@ -75,8 +83,8 @@ class ShardUpdater:
         if surplus := _surplus_features(statistics.features.keys(), batch, weights, limits.features):
             batch = batch.without(surplus)
             shard.left_out += sum(surplus.values())
-        held_ms = None if records.delays_ms is None else records.delays_ms[decoded.rows]
-        fetched = FetchedEvents(LabelledBatch(batch, labels, weights), recorded_ms, decoded, held_ms)
+        timings = None if records.timings is None else records.timings[decoded.rows]
+        fetched = FetchedEvents(LabelledBatch(batch, labels, weights), recorded_ms, decoded, timings)
         if self._model.half_life_ms:
             fetched.events.times_ms = fetched.times_ms
         if collect:

@@ -113,6 +113,11 @@ class SnapshotIndex:
         )
         return dict(sorted(dict(reversed(written)).items()))
 
+    def past_models(self) -> dict[int, int]:
+        """As `checkpoints`, with the imported model, which scorers had before any other."""
+        imported = self._entries[IMPORTED]
+        return self.checkpoints() | {s.next_offset: imported[s].written_ms for s in self._intact(IMPORTED)}
+
     def checkpoint(self, version: int) -> Shard | None:
         copies = (_open(s, self._entries[WHOLE][s]) for s in self._intact(WHOLE) if s.next_offset == version)
         return next(filter(None, copies), None)

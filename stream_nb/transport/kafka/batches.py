@@ -12,8 +12,8 @@ import zstandard
 from kafka import codec
 from numpy.typing import NDArray
 
-from stream_nb.data.arrays import Bytes, Ints, Mask, compiled, copy_bytes, inlined, put_big_endian
-from stream_nb.data.records import ADDRESSEE_HEADER, DELAY_HEADER, NULL, Blobs, Messages, Records
+from stream_nb.data.arrays import Bytes, Ints, Mask, compiled, copy_bytes, inlined
+from stream_nb.data.records import ADDRESSEE_HEADER, NULL, TIMING_HEADER, Blobs, Messages, Records
 from stream_nb.errors import Refusal
 
 HEADER = np.dtype(
@@ -30,7 +30,7 @@ _LENGTH_END, _MAGIC_AT, _CHECKED_FROM, _SMALLEST_RECORD = 12, 16, 21, 7
 _CODEC, _APPEND_TIME, _TRANSACTIONAL, _CONTROL = 0x07, 0x08, 0x10, 0x20
 _PLAIN, _GZIP, _SNAPPY, _LZ4, _ZSTD = range(5)
 _ADDRESSEE = np.frombuffer(ADDRESSEE_HEADER, np.uint8)
-_DELAY = np.frombuffer(DELAY_HEADER, np.uint8)
+_TIMING = np.frombuffer(TIMING_HEADER, np.uint8)
 _PIECE_BYTES = 2 << 20  # decompress about this much at a time
 
 
@@ -111,9 +111,9 @@ class Fetch:
         return len(keys) > 0 and (keys.item(0) or b"")[2:4] == b"\0\0"
 
     def _piece(self, topic: str, partition: int, bodies: Blobs, headers: NDArray[Any], next_offset: int) -> Records:
-        offsets, times, keys, values, addressees, delays_ms = _parse(bodies, headers)
+        offsets, times, keys, values, addressees, timings = _parse(bodies, headers)
         next_offset = max(next_offset, self._first_offset)
-        records = Records(topic, partition, offsets, times, keys, values, next_offset, addressees, delays_ms)
+        records = Records(topic, partition, offsets, times, keys, values, next_offset, addressees, timings)
         return records.between(int(np.searchsorted(records.offsets, self._first_offset)), len(records))
 
 
@@ -121,9 +121,9 @@ def encode(messages: Messages) -> Bytes:
     """The records section of one batch. Every record takes the batch's timestamp."""
     keys, values, addressee = messages.keys, messages.values, np.frombuffer(messages.addressee, np.uint8)
     out = np.empty(int(messages.sizes().sum()) + RECORD_OVERHEAD * len(messages), np.uint8)
-    delays_ms = np.empty(0, np.int64) if messages.delays_ms is None else np.ascontiguousarray(messages.delays_ms)
+    timings = np.empty((0, 2), np.int64) if messages.timings is None else np.ascontiguousarray(messages.timings)
     columns = keys.data, keys.starts, keys.lengths, values.data, values.starts, values.lengths
-    size = _write(*columns, addressee, delays_ms, out)
+    size = _write(*columns, addressee, timings, out)
     return out[:size]
 
 
@@ -166,7 +166,7 @@ def _parse(bodies: Blobs, headers: NDArray[Any]) -> tuple[Ints, Ints, Blobs, Blo
     counts = headers["count"].astype(np.int64)
     if ((counts < 0) | (counts * _SMALLEST_RECORD > bodies.lengths)).any():
         raise BadBatch("a batch claims more records than it has room for")
-    fields = np.empty((9, int(counts.sum())), np.int64)
+    fields = np.empty((10, int(counts.sum())), np.int64)
     if not _read(bodies.data, bodies.starts, bodies.lengths, counts, fields):
         raise BadBatch("a record runs past its end")
     time_deltas, offset_deltas, key_starts, key_lengths, value_starts, value_lengths = fields[:6]
@@ -178,7 +178,7 @@ def _parse(bodies: Blobs, headers: NDArray[Any]) -> tuple[Ints, Ints, Blobs, Blo
         Blobs(bodies.data, key_starts, key_lengths),
         Blobs(bodies.data, value_starts, value_lengths),
         Blobs(bodies.data, fields[6], fields[7]) if (fields[7] != NULL).any() else None,
-        fields[8] if (fields[8] != NULL).any() else None,
+        fields[8:].T if (fields[8] != NULL).any() else None,
     )
 
 
@@ -228,14 +228,14 @@ def _header(data: Bytes, at: int, end: int, name: Bytes) -> tuple[int, int]:
 
 
 @inlined
-def _delay(data: Bytes, at: int, end: int) -> int:
-    at, length = _header(data, at, end, _DELAY)
-    if length != 8:
-        return NULL
-    value = 0
+def _timing(data: Bytes, at: int, end: int) -> tuple[int, int]:
+    at, length = _header(data, at, end, _TIMING)
+    if length != 16:
+        return NULL, NULL
+    first = second = 0
     for k in range(8):
-        value = value << 8 | data[at + k]
-    return max(value, NULL)
+        first, second = first << 8 | data[at + k], second << 8 | data[at + 8 + k]
+    return (first, second) if min(first, second) >= 0 else (NULL, NULL)
 
 
 @compiled
@@ -256,10 +256,10 @@ def _read(data: Bytes, starts: Ints, lengths: Ints, counts: Ints, fields: Ints) 
                     return False
                 fields[field, n], fields[field + 1, n] = at, length
                 at += max(length, 0)
-            fields[6, n], fields[7, n], fields[8, n] = 0, NULL, NULL
+            fields[6, n], fields[7, n], fields[8, n], fields[9, n] = 0, NULL, NULL, NULL
             if end - at > 1:  # the record has headers
                 fields[6, n], fields[7, n] = _header(data, at, end, _ADDRESSEE)
-                fields[8, n] = _delay(data, at, end)
+                fields[8, n], fields[9, n] = _timing(data, at, end)
             at, n = end, n + 1
     return True
 
@@ -275,10 +275,13 @@ def _put_varint(value: int, out: Bytes, at: int) -> int:
 
 
 @inlined
-def _put_headers(addressee: Bytes, delays_ms: Ints, row: int, out: Bytes, at: int) -> int:
-    if len(delays_ms):
-        at = copy_bytes(_DELAY, 0, len(_DELAY), out, _put_varint(len(_DELAY), out, _put_varint(1, out, at)))
-        return put_big_endian(16, delays_ms[row], 8, out, at)  # 16 is the length, 8, as a varint
+def _put_headers(addressee: Bytes, timings: Ints, row: int, out: Bytes, at: int) -> int:
+    if len(timings):
+        at = copy_bytes(_TIMING, 0, len(_TIMING), out, _put_varint(len(_TIMING), out, _put_varint(1, out, at)))
+        at = _put_varint(16, out, at)
+        for k in range(16):
+            out[at + k] = timings[row, k // 8] >> 8 * (7 - k % 8) & 0xFF
+        return at + 16
     at = _put_varint(min(len(addressee), 1), out, at)
     if len(addressee):
         at = copy_bytes(_ADDRESSEE, 0, len(_ADDRESSEE), out, _put_varint(len(_ADDRESSEE), out, at))
@@ -289,10 +292,10 @@ def _put_headers(addressee: Bytes, delays_ms: Ints, row: int, out: Bytes, at: in
 @compiled
 def _write(
     keys: Bytes, key_starts: Ints, key_lengths: Ints, values: Bytes, value_starts: Ints, value_lengths: Ints,
-    addressee: Bytes, delays_ms: Ints, out: Bytes,
+    addressee: Bytes, timings: Ints, out: Bytes,
 ) -> int:  # fmt: skip
     # The sizes of the headers and varints are measured by writing them once, at a place that is then overwritten.
-    at, headers = 0, _put_headers(addressee, delays_ms, 0, out, 0) if len(key_starts) else 0
+    at, headers = 0, _put_headers(addressee, timings, 0, out, 0) if len(key_starts) else 0
     for i in range(len(key_starts)):
         key, value = key_lengths[i], value_lengths[i]
         varints = _put_varint(value, out, _put_varint(key, out, _put_varint(i, out, at))) - at
@@ -301,5 +304,5 @@ def _write(
         at = _put_varint(i, out, at + 2)
         at = copy_bytes(keys, key_starts[i], max(key, 0), out, _put_varint(key, out, at))
         at = copy_bytes(values, value_starts[i], max(value, 0), out, _put_varint(value, out, at))
-        at = _put_headers(addressee, delays_ms, i, out, at)
+        at = _put_headers(addressee, timings, i, out, at)
     return at

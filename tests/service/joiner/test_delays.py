@@ -73,7 +73,8 @@ def test_on_kafka_the_delay_is_a_header_and_a_second_joiner_is_refused(bootstrap
     service.join(drain=True)
     first, _ = peer.read(f"{name}.labelled")
     assert json.loads(first.value()) == {"id": 1, "x": 1, "timestamp": at(0), "label": "fraud"}
-    assert first.headers() == [("stream-nb.delay-ms", (30 * DAY).to_bytes(8))]
+    sent_ms = {json.loads(r.value())["id"]: r.timestamp()[1] for r in peer.read(f"{name}.unlabelled")}[1]
+    assert first.headers() == [("stream-nb.timing", (30 * DAY).to_bytes(8) + sent_ms.to_bytes(8))]
     peer.send(f"{name}.labelled", [{"id": 3, "x": 1, "label": "ok"}])
     np.testing.assert_equal(delays(service), {1: 30 * DAY, 2: 60 * DAY, 3: np.nan})
     second = Settings(bootstrap_servers=bootstrap, name=f"{name}-2", labelled_topic=f"{name}.labelled", **fields)
