@@ -117,9 +117,9 @@ class Pipeline:
         new.add(state.graded, fading(settings, weights.sum() * pace))
         state.graded = new
 
-    def update(self, events: LabelledBatch, others: int = 0) -> None:
+    def update(self, events: LabelledBatch, others: int = 0, delta: State | None = None) -> None:
         """Add the events to the statistics. `others` counts those that other shards have learned."""
-        self.state.learn(events, self.settings, others)
+        self.state.learn(events, self.settings, others, delta)
         self._classifier = None
 
     def copy(self) -> "Pipeline":

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -40,32 +41,55 @@ class State:
     def merged(
         cls, parts: Sequence["State"], settings: ModelSettings, renames: Mapping[Label, Label | None] | None = None
     ) -> Self:
-        """Fade each part to the latest clock and add them. Stacking weights are averaged, favouring recent parts."""
-        tick = max((part.tick for part in parts), default=0.0)
-        time_ms = max((part.time_ms for part in parts if part.statistics.classes), default=0.0)
-        whole = cls(Statistics(), sum(part.events for part in parts), tick, time_ms)
-        factors = [2.0 ** -_half_lives(settings, tick - p.tick, max(time_ms - p.time_ms, 0)) for p in parts]
-        for part, factor in zip(parts, factors, strict=True):
-            whole.statistics.absorb(part.statistics, factor, forgetting.FLOOR if settings.half_life else 0.0, renames)
-            whole.graded.add(part.graded, decision.fading(settings, tick - part.tick))
-        if settings.adaptive:
-            for name, (empty, half_life) in EXPERTS.items():
-                whole.experts[name] = expert = empty()
-                for part, factor in zip(parts, factors, strict=True):
-                    if name in part.experts:
-                        factor = factor if half_life == math.inf else 2.0 ** ((part.tick - tick) / half_life)
-                        expert.absorb(part.experts[name], factor, renames or {})
-            shares = [(p.stacking, 2 ** ((p.tick - tick) / 1000) + 1e-9) for p in parts if p.stacking.classes]
-            whole.stacking = Stacking.mean(shares, whole.statistics.features, whole.statistics.classes)
+        whole = cls()
+        whole.add(parts, parts, settings, renames)
         return whole
 
-    def learn(self, events: LabelledBatch, settings: ModelSettings, others: int = 0) -> None:
-        """`others` counts the events that other shards have learned."""
+    def add(
+        self, parts: Sequence["State"], newest: Sequence["State"], settings: ModelSettings,
+        renames: Mapping[Label, Label | None] | None = None,
+    ) -> None:  # fmt: skip
+        """Fade this state and each part to the latest clock, and add them.
+
+        Weights and graded scores are not sums over events. They are those of the `newest` state of each shard.
+        """
+        tick = max(each.tick for each in (self, *parts))
+        time_ms = max((each.time_ms for each in (self, *parts) if each.statistics.classes), default=0.0)
+
+        def factor(state: State, half_life: float = math.inf) -> float:
+            if half_life < math.inf:
+                return math.exp2((state.tick - tick) / half_life)
+            return math.exp2(-_half_lives(settings, tick - state.tick, max(time_ms - state.time_ms, 0)))
+
+        floor = forgetting.FLOOR if settings.half_life else 0.0
+        if self.statistics.classes:
+            self.statistics = forgetting.faded(self.statistics, factor(self))
+        for part in parts:
+            self.statistics.absorb(part.statistics, factor(part), floor, renames)
+        for name, (empty, half_life) in EXPERTS.items() if settings.adaptive else ():
+            if name in self.experts:
+                self.experts[name].scale(factor(self, half_life))
+            expert = self.experts.setdefault(name, empty())
+            for part in (part for part in parts if name in part.experts):
+                expert.absorb(part.experts[name], factor(part, half_life), renames or {})
+        self.events, self.tick, self.time_ms = self.events + sum(part.events for part in parts), tick, time_ms
+        self.graded = ScoreCounts()
+        for each in newest:
+            self.graded.add(each.graded, decision.fading(settings, tick - each.tick))
+        if settings.adaptive:
+            shares = [(each.stacking, factor(each, 1000) + 1e-9) for each in newest if each.stacking.classes]
+            self.stacking = Stacking.mean(shares, self.statistics.features, self.statistics.classes)
+
+    def learn(
+        self, events: LabelledBatch, settings: ModelSettings, others: int = 0, delta: "State | None" = None
+    ) -> None:
+        """`others` counts the events that other shards have learned. A `delta` learns these too, as we read them."""
         counted, weights = int(np.count_nonzero(events.weights)), events.weights
         if not counted:
             return
         learned, self.events = self.events, self.events + counted
         tick, self.tick = self.tick, max(self.tick + counted, self.events + others)
+        states = [self] if delta is None else [self, delta]
         fading = {math.inf: (1.0, events)}  # by half-life: the factor for what is known, and the discounted events
         if settings.half_life or settings.adaptive:
             # The rows are spread evenly over the ticks since this shard last learned.
@@ -78,15 +102,19 @@ class State:
                 passed_ms, ms_ago = self._advance_time(events) if settings.half_life_ms else (0.0, 0.0)
                 events = events.with_weights(forgetting.discounted(weights, _half_lives(settings, ticks_ago, ms_ago)))
                 fading[math.inf] = 2.0 ** -_half_lives(settings, ticks, passed_ms), events
-                self.statistics = forgetting.faded(self.statistics, fading[math.inf][0])
+                for state in states:
+                    state.statistics = forgetting.faded(state.statistics, fading[math.inf][0])
         if has_trials(settings):
             learn_after_trials(self.statistics, events, settings, learned, others)
         else:
             self.statistics.learn(events, settings)
+        if delta:
+            delta.statistics.learn(events, settings)
+            delta.events, delta.tick, delta.time_ms = delta.events + counted, self.tick, self.time_ms
         if settings.adaptive:
             readings = Readings(Estimates(self.statistics, np.arange(len(self.statistics.classes)), settings))
-            for name, (empty, half_life) in EXPERTS.items():
-                expert = self.experts[name] = self.experts.get(name) or empty()
+            for state, (name, (empty, half_life)) in product(states, EXPERTS.items()):
+                expert = state.experts[name] = state.experts.get(name) or empty()
                 factor, discounted = fading[half_life]
                 expert.scale(factor)
                 expert.learn(discounted, readings)

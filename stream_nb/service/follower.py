@@ -1,12 +1,14 @@
 """Reading the model topic: once to its end, or for as long as a scorer runs."""
 
 import logging
+import math
+import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from copy import copy
 from functools import lru_cache
-from threading import Condition, Event, Lock, Thread
+from threading import Condition, Event, Lock, RLock, Thread
 
 import numpy as np
 
@@ -20,6 +22,8 @@ from stream_nb.settings import Settings
 from stream_nb.transport import Offsets, Reader, Span, Transport, read_until
 
 _REMEMBERED_ENTRIES = 300_000
+_REST_PER_MERGE, _LONGEST_REST_S = 12, 2.0  # so that merging many shards takes under a tenth of a core
+_MERGE_ANYWAY_S = 600.0  # deltas bring no spellings, and none of the pruning that keeps a shard bounded
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +65,8 @@ class Follower:
         self._reader = transport.reader(settings.model_topic)
         self._snapshots, position = _catch_up(transport, self._reader, settings.model_topic)
         self._reader.seek({0: position})
-        self._changed = Condition()  # guards the snapshot index and the models built from it
+        self._reading, self._changed = RLock(), Condition()  # they guard the index, and the models built from it
+        self._merged_at, self._rested_at, self._cost_s = -math.inf, -math.inf, 0.0
         self._live = PublishedModel({}, settings.model)
         self._scoring: bytes | None = None
         self._served: deque[tuple[int, PublishedModel]] = deque(maxlen=remembered)  # with their start times
@@ -92,14 +97,14 @@ class Follower:
 
     @property
     def known_since_ms(self) -> int:
-        with self.snapshots() as snapshots:
+        with self.snapshots() as snapshots, self._changed:
             return min([self._served[0][0], *snapshots.past_models().values()])
 
     def serving_at(self, times_ms: Floats) -> Iterator[tuple[PublishedModel, Ints]]:
         """Each model that scorers had at some of these times, with those times' indices. Checkpoints stand in for
         models that are no longer remembered. A time before every known model, as in a backlog, gets the current one.
         """
-        with self.snapshots() as snapshots:
+        with self.snapshots() as snapshots, self._changed:
             served = list(self._served)
             older = sorted((at, version) for version, at in snapshots.past_models().items() if at < served[0][0])
         which = np.searchsorted([at for at, _ in (*older, *served)], times_ms, "right") - 1
@@ -112,7 +117,7 @@ class Follower:
 
     @contextmanager
     def snapshots(self) -> Iterator[SnapshotIndex]:
-        with self._changed:
+        with self._reading:
             yield self._snapshots
 
     def wait_for(self, offsets: Offsets, timeout_s: float) -> None:
@@ -133,7 +138,8 @@ class Follower:
     def _follow(self) -> None:
         try:
             while not self._closing.is_set():
-                fetched = list(self._reader.poll(1.0))
+                rest_s = self._rested_at - time.monotonic()
+                fetched = list(self._reader.poll(min(rest_s, 1.0) if rest_s > 0 else 1.0))
                 with self._working:
                     if not self._closing.is_set():
                         self._take(fetched)
@@ -144,14 +150,10 @@ class Follower:
         with self.snapshots() as snapshots:
             for records in fetched:
                 snapshots.read(records)
-            shards, imported, pinned = snapshots.shards(), snapshots.imported(), snapshots.pinned
-            scoring = snapshots.notes.get(SCORING)
+        live = self._updated(self._live)
+        with self.snapshots() as snapshots:
+            pinned = snapshots.pinned
             since_ms = max(snapshots.noted_ms, snapshots.written_ms if pinned is None else 0)
-        live, offsets = self._live, {p: shard.next_offset for p, shard in shards.items()}
-        if scoring != self._scoring:
-            log.info("scoring with %s", scoring.decode(errors="replace") if scoring else "this process's own settings")
-        if scoring != self._scoring or imported is not live.imported or offsets != live.offsets:
-            live, self._scoring = PublishedModel.of_parts(shards, imported, scoring, self._settings), scoring
         checkpoint = None if pinned is None else self.checkpoint(pinned)
         if pinned != self.pinned:
             log.info("the pin is lifted" if pinned is None else f"the model is pinned to checkpoint {pinned}")
@@ -159,6 +161,28 @@ class Follower:
             self._remember(checkpoint or live, since_ms)
             self._live, self.pinned, self._lost_pin = live, pinned, None if checkpoint else pinned
             self._changed.notify_all()
+
+    def _updated(self, live: PublishedModel) -> PublishedModel:
+        """Add the deltas that follow the model. If those do not lead as far as the snapshots do, merge anew."""
+        with self.snapshots() as snapshots:
+            deltas, reach = snapshots.deltas(live.offsets), snapshots.reach()
+            imported, scoring = snapshots.imported(), snapshots.notes.get(SCORING)
+        live, now, began_s = live.plus(deltas), time.monotonic(), time.thread_time()
+        if scoring != self._scoring:
+            log.info("scoring with %s", scoring.decode(errors="replace") if scoring else "this process's own settings")
+        elif imported is live.imported:
+            behind = any(offset > live.offsets.get(p, -1) for p, offset in reach.items())
+            is_due = behind or (bool(deltas) and now > self._merged_at + _MERGE_ANYWAY_S)
+            if not is_due or now < self._rested_at or sum(reach.values()) < sum(live.offsets.values()):
+                return live
+        with self.snapshots() as snapshots:
+            shards = snapshots.shards()
+            deltas = snapshots.deltas({p: shard.next_offset for p, shard in shards.items()})
+        live = PublishedModel.of_parts(shards, imported, scoring, self._settings).plus(deltas)
+        cost_s = time.thread_time() - began_s  # one slow merge may have been loading compiled code
+        self._rested_at = now + min(_REST_PER_MERGE * min(cost_s, self._cost_s), _LONGEST_REST_S)
+        self._scoring, self._merged_at, self._cost_s = scoring, now, cost_s
+        return live
 
     def _remember(self, serving: PublishedModel, since_ms: int) -> None:
         served = self._served

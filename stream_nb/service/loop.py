@@ -126,14 +126,14 @@ class _Session:
                 if not member.behind() and ends is None:
                     self._stop.wait(self._role.rest_s)
                 self._check()
-            self._role.save(member)
+            self._role.hand_over(member)
         except Interruption:
             if self._has_instance_id and not self._stop.wait(TAKEOVER_S):
                 member.must_join()  # raises Replaced if another process took our instance id
             raise
 
     def _join(self, member: Member) -> None:
-        self._role.save(member)  # while the partitions are still ours
+        self._role.hand_over(member)  # while the partitions are still ours
         self._lookahead.clear()  # their next owner reads these records again
         self._progress.joining()
         partitions = member.join(self._stop)
@@ -177,7 +177,7 @@ class _Session:
     def _drained(self, member: Member, ends: Offsets) -> bool:
         if any(position < ends.get(partition, 0) for partition, position in self._positions.items()):
             return False
-        self._role.save(member)
+        self._role.hand_over(member)
         others = ends.keys() - self._positions.keys()
         saved = self._transport.group_offsets(self._role.group, self._role.topic) if others else {}
         return all(saved.get(partition, 0) >= ends[partition] for partition in others)

@@ -1,6 +1,7 @@
 """The model that scorers use: all partitions' shards, merged."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, Self
@@ -21,26 +22,34 @@ from stream_nb.settings.fields import STANDARD, Fields
 
 
 class PublishedModel:
-    """The shards merged, in partition order so that every scorer gets the same bits. It never changes.
+    """The shards merged. It never changes. Without deltas, every scorer gets the same bits.
 
     Events are read as the learners read them, whatever the scorer's own settings say.
     """
 
-    def __init__(self, shards: Mapping[int, Shard], settings: ModelSettings, imported: Shard | None = None) -> None:
+    def __init__(
+        self,
+        shards: Mapping[int, Shard],
+        settings: ModelSettings,
+        imported: Shard | None = None,
+        state: State | None = None,
+    ) -> None:
+        """If the merged `state` is given, `shards` may be the newest deltas."""
         self.shards, self.imported = shards, imported
         self.offsets = {p: shard.next_offset for p, shard in shards.items()}
         parts = [*filter(None, [imported]), *(shards[p] for p in sorted(shards))]
         self.version = sum(part.next_offset for part in parts)
         # An empty shard may have outdated settings, and an imported model was not learned from this topic.
-        shaping = max([*shards.values(), *parts], key=lambda part: bool(part.statistics.classes), default=None)
+        shaping = max([*shards.values(), *parts], key=lambda part: part.has_learned, default=None)
         self.shape = shaping.shape if shaping else {}
         self.places = Fields(**self.shape.get("fields", {}))
         settings = settings.with_shape(self.shape) if shaping else settings
-        self.pipeline = Pipeline(settings, State.merged([part.state for part in parts], settings))
+        self.pipeline = Pipeline(settings, state or State.merged([part.state for part in parts], settings))
 
     @classmethod
     def of(cls, snapshots: SnapshotIndex, settings: Settings) -> Self:
-        return cls.of_parts(snapshots.shards(), snapshots.imported(), snapshots.notes.get(SCORING), settings)
+        published = cls.of_parts(snapshots.shards(), snapshots.imported(), snapshots.notes.get(SCORING), settings)
+        return published.plus(snapshots.deltas(published.offsets))
 
     @classmethod
     def of_parts(
@@ -52,6 +61,16 @@ class PublishedModel:
             known = [settings.fields, *(Fields(**shard.shape.get("fields", {})) for shard in shards.values())]
             published.places = next((each for each in known if each != STANDARD), published.places)
         return published
+
+    def plus(self, deltas: Mapping[int, list[Shard]]) -> Self:
+        """The model after these deltas. Copying its arrays costs far less than merging the shards again."""
+        if not deltas:
+            return self
+        shards, settings = {**self.shards, **{p: chain[-1] for p, chain in deltas.items()}}, self.pipeline.settings
+        state, newest = deepcopy(self.pipeline.state), [*filter(None, [self.imported]), *shards.values()]
+        parts = [each.state for chain in deltas.values() for each in chain]
+        state.add(parts, [each.state for each in newest], settings)
+        return type(self)(shards, settings, self.imported, state)
 
     @cached_property
     def model(self) -> NaiveBayes:

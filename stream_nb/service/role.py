@@ -62,6 +62,10 @@ class Role(ABC):
     def save(self, member: Member) -> None:
         """Make all that was processed durable, and commit the group's offsets."""
 
+    def hand_over(self, member: Member) -> None:
+        """Save for the partitions' next owner."""
+        self.save(member)
+
     @abstractmethod
     def check(self) -> None:
         """Periodic work. Raises if a topic was deleted or replaced since the role started."""

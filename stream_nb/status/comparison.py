@@ -35,7 +35,9 @@ def compare(transport: Transport, settings: Settings, follower: Follower) -> lis
     rows = []
     for name in sorted(name for name, group in groups.items() if settings.labelled_topic in read[group]):
         try:
-            rows.append((name, read_snapshots(transport, f"{name}.model").shards()))
+            shards = (snapshots := read_snapshots(transport, f"{name}.model")).shards()
+            deltas = snapshots.deltas({p: shard.next_offset for p, shard in shards.items()})
+            rows.append((name, shards | {p: chain[-1] for p, chain in deltas.items()}))
         except Interruption:
             raise
         except Refusal:

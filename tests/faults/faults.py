@@ -10,7 +10,7 @@ import confluent_kafka as ck
 from kafka import KafkaAdminClient
 
 from stream_nb.settings import Settings
-from tests.faults.rig import NAME, TOPICS, random_event
+from tests.faults.rig import LETTERS, NAME, TOPICS, random_event
 
 
 def end(rig, role, number, delicately):
@@ -109,6 +109,35 @@ def abort_upstream(rig):
             return
 
 
+def pin_or_unpin(rig):
+    checkpoints = rig.wait(lambda: rig.command("model", "history")["checkpoints"])
+    if any(each["pinned"] for each in checkpoints):
+        rig.command("model", "unpin")
+    else:  # the oldest is never thinned out
+        rig.command("model", "pin", checkpoints[0]["checkpoint"])
+
+
+def change_the_decision(rig):
+    setting = rig.random.choice(["target_accuracy = 0.9", "alert_rate = { c0 = 0.1 }", 'priors = "uniform"'])
+    (config := rig.folder / "decision.toml").write_text(f"[model]\n{setting}")
+    rig.command("model", "set", "--config", config)
+
+
+def promote_and_back(rig):
+    """A copy of the model takes over. Its first scorer is killed in mid-transaction."""
+    rival, model = f"{NAME}-2", rig.folder / "rival.model"
+    if not model.exists():
+        rig.command("model", "export", "-o", model)
+        rig.command("model", "import", model, name=rival)
+    rig.command("model", "promote", "--from", NAME, name=rival)
+    first, second = (rig.start_victim("score", "--name", rival, "--dead-letters-topic", LETTERS) for _ in range(2))
+    rig.wait_until_started(first, second)
+    rig.spring(first, signal.SIGKILL)
+    rig.command("model", "promote", "--from", rival)
+    second.terminate()
+    assert (first.wait(60), second.wait(60)) == (-signal.SIGKILL, 0), second.log()[-3000:]
+
+
 FAULTS = {
     f"{number.name} {role}{where}": partial(end, role=role, number=number, delicately=delicately)
     for number in (signal.SIGKILL, signal.SIGTERM)
@@ -118,6 +147,6 @@ FAULTS = {
     fault.__name__.replace("_", " "): fault
     for fault in (
         freeze, join_or_leave, add_partitions, kill_every_broker, kill_a_leader, restart_after_compaction,
-        plant_bad_snapshots, abort_upstream,
+        plant_bad_snapshots, abort_upstream, pin_or_unpin, change_the_decision, promote_and_back,
     )
 }  # fmt: skip

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 import numpy as np
 
 from stream_nb.validate.compare import compare_statistics
-from tests.faults.rig import NAME, TOPICS
+from tests.faults.rig import LETTERS, NAME, TOPICS
 from tests.support.commands import cli
 
 
@@ -17,7 +17,7 @@ def split(records):
 
 
 def check(rig):
-    letters = Counter((d["topic"], d["partition"], d["offset"]) for d in rig.peer.read_json(f"{NAME}.dead-letters"))
+    letters = Counter((d["topic"], d["partition"], d["offset"]) for d in rig.peer.read_json(LETTERS))
 
     events, bad = split(rig.peer.read(TOPICS["learn"]))
     columns = defaultdict(list)

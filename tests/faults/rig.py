@@ -18,11 +18,12 @@ from stream_nb.transport.kafka.transport import KafkaTransport
 from tests.faults.late_labels import LateLabels
 from tests.faults.victim import POINTS
 from tests.support.brokers import local_broker
-from tests.support.commands import Processes
+from tests.support.commands import Processes, cli
 from tests.support.peer import Peer, wait_until
 
 NAME = "faults"
 TOPICS = {"learn": f"{NAME}.labelled", "score": f"{NAME}.unlabelled"}
+LETTERS = f"{NAME}.dead-letters"
 GROUPS = {"learn": f"{NAME}.learners", "score": f"{NAME}.scorers"}
 EVENTS_PER_S, EVENTS_AT_ONCE = 120, 40
 PATIENCE_S = 120
@@ -76,7 +77,7 @@ class Rig(ExitStack):
         self.peer.create(self.late.labels, 3)
         # Every snapshot takes several chunks, and compaction is never far behind.
         self.peer.create(
-            f"{NAME}.model", max_message_bytes=800, cleanup_policy="compact", segment_ms=2000,
+            f"{NAME}.model", max_message_bytes=4000, cleanup_policy="compact", segment_ms=2000,
             min_cleanable_dirty_ratio=0.01, delete_retention_ms=20_000,
         )  # fmt: skip
         self._load.start()
@@ -91,13 +92,29 @@ class Rig(ExitStack):
             broker.wait_until_ready()
 
     def add_member(self, role, instance_id=None):
-        trap = self.folder / f"trap-{self.processes.started}"
-        flags = ["-b", self.address, "--name", NAME, *(["--instance-id", instance_id] if instance_id else [])]
+        flags = ["--name", NAME, *(["--instance-id", instance_id] if instance_id else [])]
         if role == "join":
             flags += [*self.late.flags, *(["--state-dir", self.folder / "state"] if self.random.random() < 0.7 else [])]
-        member = self.processes.python("-m", "tests.faults.victim", role, *flags, env={"TRAP_FILE": str(trap)})
-        member.role, member.trap, member.instance_id = role, trap, instance_id
+        member = self.start_victim(role, *flags)
+        member.instance_id = instance_id
         self.members[role].append(member)
+
+    def start_victim(self, role, *flags):
+        trap = self.folder / f"trap-{self.processes.started}"
+        env = {"TRAP_FILE": str(trap), "DELTAS": self.random.choice(["", "yes", "yes"])}
+        env |= {"STREAM_NB_MODEL_ADAPTIVE": "true", "STREAM_NB_CHECKPOINT_EVERY": "10s"}
+        victim = self.processes.python("-m", "tests.faults.victim", role, "-b", self.address, *flags, env=env)
+        victim.role, victim.trap = role, trap
+        return victim
+
+    def command(self, *arguments, name=NAME):
+        """Run it until it succeeds, as an operator would while brokers come back."""
+
+        def result():
+            found = cli(*arguments, "-b", self.address, "--name", name, "--json")
+            return not found.code and found.json
+
+        return self.wait(result)
 
     def pick(self, role):
         member = self.random.choice(self.members[role])

@@ -12,6 +12,8 @@ ON_ONE_BROKER = [
     "SIGTERM score at a delicate point",
     "plant bad snapshots",
     "add partitions",
+    "change the decision",
+    "pin or unpin",
     "freeze",
     "restart after compaction",
     "join or leave",

@@ -10,6 +10,7 @@ from kafka import KafkaProducer
 
 from stream_nb.cli import main
 from stream_nb.service.joiner.store import EntryStore
+from stream_nb.service.learner import saving
 from stream_nb.service.snapshots.index import SnapshotIndex
 from stream_nb.transport.kafka.writer import KafkaWriter
 
@@ -51,6 +52,8 @@ if __name__ == "__main__":
     signal.signal(signal.SIGUSR1, arm)
     faulthandler.enable()
     KafkaWriter.send = send_torn
+    if os.environ.get("DELTAS"):  # as if the model were large, and minutes passed in seconds
+        saving.LARGE_BYTES, saving.LONGEST_INTERVAL_S = 0, 3.0
     trap_before(SnapshotIndex, "prune", "before-pruning")
     trap_before(KafkaProducer, "send_offsets_to_transaction", "before-offsets")
     trap_before(KafkaProducer, "commit_transaction", "before-commit")

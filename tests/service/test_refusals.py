@@ -14,7 +14,7 @@ from stream_nb.model.settings import ModelSettings
 from stream_nb.model.storage import FORMAT_VERSION, seal
 from stream_nb.service import Service
 from stream_nb.service.learner.role import Learner
-from stream_nb.service.snapshots.index import SnapshotId
+from stream_nb.service.snapshots.chunks import SnapshotId
 from stream_nb.service.snapshots.shard import MAGIC
 from stream_nb.settings import Settings
 from tests.support.commands import cli

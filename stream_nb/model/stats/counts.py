@@ -6,6 +6,8 @@ count, and a histogram's bins become wider.
 """
 
 from collections.abc import Callable, Sequence
+from copy import copy, deepcopy
+from typing import Any, Self
 
 import numpy as np
 
@@ -28,6 +30,12 @@ class Counts:
         self.totals = PairTable(1)  # (feature, class)
         self.shifts: Ints = np.zeros(0, np.int64)  # for each feature, the bits that its keys have lost
         self.distinct: Ints = np.zeros(0, np.int64)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """`deepcopy` would visit each spelling, which takes longer than copying all the arrays."""
+        copied, memo[id(self.spellings)] = copy(self), [*self.spellings]
+        vars(copied).update(deepcopy(vars(self), memo))
+        return copied
 
     def widen(self, feature_count: int) -> None:
         if (more := feature_count - len(self.shifts)) > 0:
@@ -134,11 +142,11 @@ class Counts:
 
     def _rebuild(self, shifts: Ints) -> None:
         """Copy the counts into new tables, where keys that have become equal are one term."""
-        copy, pairs = type(self)(self.cap), self.weights.items()[0]
-        copy.widen(len(shifts))
-        copy.shifts = shifts
-        copy.absorb(self, np.arange(len(shifts)), np.arange(pairs[:, 1].max(initial=0) + 1), 1.0, pairs[:, 0] >= 0)
-        vars(self).update(vars(copy))
+        rebuilt, pairs = type(self)(self.cap), self.weights.items()[0]
+        rebuilt.widen(len(shifts))
+        rebuilt.shifts = shifts
+        rebuilt.absorb(self, np.arange(len(shifts)), np.arange(pairs[:, 1].max(initial=0) + 1), 1.0, pairs[:, 0] >= 0)
+        vars(self).update(vars(rebuilt))
 
 
 def float_keys(values: Floats) -> Ints:

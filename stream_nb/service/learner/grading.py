@@ -56,7 +56,7 @@ class Grader:
         """The newest events weigh most in the recent figures, so they are graded even over the budget."""
         live, new = self._follower.published, self._new_events
         shards = {**live.shards, **own}
-        tick = sum(shard.state.events for shard in shards.values())
+        tick = sum(shard.events for shard in shards.values())
         # If all of this learner's partitions had new events, assume that other learners' partitions had as many.
         elapsed = new.total() * (len(shards) / len(own) if own.keys() <= new.keys() else 1)
         for p, batch in self._newest.items():

@@ -13,6 +13,7 @@ from stream_nb.errors import Refusal
 from stream_nb.service import metrics, topics
 from stream_nb.service.follower import Follower, read_snapshots
 from stream_nb.service.learner.grading import Grader
+from stream_nb.service.learner.saving import Saver
 from stream_nb.service.learner.shards import ShardUpdater
 from stream_nb.service.role import Role, RoleContext
 from stream_nb.service.snapshots.index import SnapshotIndex
@@ -20,9 +21,7 @@ from stream_nb.service.snapshots.shard import Shard
 from stream_nb.service.start import settle_start
 from stream_nb.transport import Member, Offsets
 
-SHORTEST_INTERVAL_S, LONGEST_INTERVAL_S = 0.4, 60.0
 BACKLOG_DELAY_S = 1.5  # while catching up, speed matters more than a fresh model
-SNAPSHOT_BYTES_PER_S = 1 << 20  # a growing model is saved less often, to stay within this
 _IDLE_S = 3.0  # after this long without records, the backlog has been learned and saved
 
 _RELEARN = "learn what the topic holds under a new --name, with --labelled-topic"
@@ -42,20 +41,18 @@ class Learner(Role):
         self._updater, self._writer = ShardUpdater(settings), transport.writer()
         self._address = topics.address_of(transport, settings)
         settle_start(transport, self.topic, self.group, settings.start, context.stop, self._started, self._save_start)
-        self._snapshots, self._writer_id = SnapshotIndex(), ""
         self._shards: dict[int, Shard] = {}
-        self._saved: Offsets = {}
+        self._saver = Saver({}, SnapshotIndex(), self._writer, settings.model_topic, self._clock)
         self._committed: Offsets = {}
-        self._save_at = self._checkpointed_ms = 0.0
+        self._checkpointed_ms = 0.0
         self._follower = Follower(transport, settings, remembered=32)
         self._grader = Grader(self._follower)
 
     def assign(self, partitions: list[int], committed: Offsets) -> Offsets:
-        self._snapshots = read_snapshots(self._transport, self._settings.model_topic)
-        self._writer_id = secrets.token_hex(6)
-        restored, spans = self._snapshots.shards(), self._transport.spans(self.topic)
+        snapshots = read_snapshots(self._transport, self._settings.model_topic)
+        restored, spans = snapshots.shards(), self._transport.spans(self.topic)
         topics.check_unchanged(self._transport, self._topic_ids)
-        self._check_imported(self._snapshots.imported())
+        self._check_imported(snapshots.imported())
         for shard in restored.values():
             self._check_origin(shard)
         self._shards = {p: restored.get(p) or self._new_shard(p, spans[p].start, committed) for p in partitions}
@@ -65,9 +62,9 @@ class Learner(Role):
                 if shard.first_offset < shard.next_offset:
                     log.warning("partition %s has new settings: `stream-nb resend` brings back its dead letters", p)
                 shard.shape, shard.first_offset = self._settings.shape(), shard.next_offset
-        self._saved = {p: restored[p].next_offset for p in partitions if p in restored}
-        self._committed, self._save_at = committed, self._clock.monotonic_s()
-        return self._positions()
+        self._saver = Saver(self._shards, snapshots, self._writer, self._settings.model_topic, self._clock)
+        self._committed = committed
+        return {partition: shard.next_offset for partition, shard in self._shards.items()}
 
     def pieces(self, records: Records) -> list[Records]:
         return [records.addressed_to(self._address)]
@@ -79,11 +76,12 @@ class Learner(Role):
         shard = self._shards[records.partition]
         published = self._follower.published
         known = [*filter(None, [published.imported]), *{**published.shards, **self._shards}.values()]
-        left_out, others = shard.left_out, sum(each.state.events for each in known if each is not shard)
+        left_out, others = shard.left_out, sum(each.events for each in known if each is not shard)
         if published.imported and not shard.state.events:  # its events come after the imported ones
             self._check_imported(published.imported)
             shard.state.tick = published.imported.state.tick
-        rejections = self._updater.learn(shard, records, others, self._grader.collect, self._clock.epoch_ms(), prepared)
+        delta, now_ms = self._saver.delta(records.partition, len(records)), self._clock.epoch_ms()
+        rejections = self._updater.learn(shard, records, others, self._grader.collect, now_ms, prepared, delta)
         if rejections:
             letters = dead_letters(records, rejections, "learner", self._settings.dead_letter_payloads)
             self._writer.send(self._settings.dead_letters_topic, records.partition, letters)
@@ -91,21 +89,27 @@ class Learner(Role):
         self._progress.count_warning(shard.left_out - left_out, _LEFT_OUT)
 
     def save_in_s(self, behind: bool) -> float | None:
-        if self._saved == self._committed == self._positions():
+        if self._saver.saved == self._committed and not self._saver.changed():
             return None
-        return self._save_at + (BACKLOG_DELAY_S if behind else 0) - self._clock.monotonic_s()
+        return self._saver.due_at() + (BACKLOG_DELAY_S if behind else 0) - self._clock.monotonic_s()
 
     def save(self, member: Member) -> None:
-        changed = [shard for p, shard in self._shards.items() if self._saved.get(p) != shard.next_offset]
-        if changed:
+        if changed := self._saver.changed():
             self._grader.grade(self._shards)
-            self._snapshot(changed)
-        if self._saved != self._committed:
-            member.commit(self._saved)  # only so that lag tools work
-            self._committed = self._saved
+            topics.check_unchanged(self._transport, self._topic_ids)  # a snapshot must name the topic that was read
+            self._saver.save(changed)
+        if self._saver.saved != self._committed:
+            member.commit(self._saver.saved)  # only so that lag tools work
+            self._committed = self._saver.saved
+        self._saver.consolidate()
+
+    def hand_over(self, member: Member) -> None:
+        self.save(member)
+        self._saver.consolidate(everything=True)
 
     def check(self) -> None:
         topics.check_unchanged(self._transport, self._topic_ids)
+        self._saver.consolidate()
         self._checkpoint(self._settings.checkpoint_every_ms)
         metrics.MODEL_VERSION.labels(self.group).set(self._follower.published.version)
         self._progress.log_notices(self._follower.published.pipeline)
@@ -114,7 +118,7 @@ class Learner(Role):
 
     def finish(self) -> None:
         if 0 in self._shards:
-            self._follower.wait_for(self._saved, timeout_s=5)
+            self._follower.wait_for(self._saver.saved, timeout_s=5)
             self._checkpoint(0)
             self._progress.log_notices(self._follower.published.pipeline, last=True)
             self._progress.warn_once(self._follower.published.unused_skips())
@@ -153,25 +157,6 @@ class Learner(Role):
         self._writer.send(topic, 0, tombstones)
         self._writer.flush()
         self._checkpointed_ms = now_ms
-
-    def _snapshot(self, shards: list[Shard]) -> None:
-        topic, writer, size = self._settings.model_topic, self._writer, 0
-        topics.check_unchanged(self._transport, self._topic_ids)  # a snapshot must name the topic that was really read
-        writer.flush()  # dead letters must be durable before a snapshot moves past their records
-        for shard in shards:
-            chunks = self._snapshots.write(shard, self._writer_id, writer.capacity(topic))
-            writer.send(topic, 0, chunks)
-            size += int(chunks.sizes().sum())
-        writer.flush()  # a snapshot must be complete before older ones are deleted
-        for shard in shards:
-            writer.send(topic, 0, self._snapshots.prune(shard))
-        writer.flush()
-        self._saved = self._positions()
-        interval_s = min(max(size / SNAPSHOT_BYTES_PER_S, SHORTEST_INTERVAL_S), LONGEST_INTERVAL_S)
-        self._save_at = self._clock.monotonic_s() + interval_s
-
-    def _positions(self) -> Offsets:
-        return {partition: shard.next_offset for partition, shard in self._shards.items()}
 
     def _new_shard(self, partition: int, start: int, committed: Offsets) -> Shard:
         if offset := committed.get(partition):

@@ -15,6 +15,7 @@ from stream_nb.data.names import Coded
 from stream_nb.data.records import DELAY_MS, NULL, SENT_MS, Records
 from stream_nb.data.values import MAX_TIMESTAMP_MS
 from stream_nb.model.pipeline import Pipeline
+from stream_nb.model.state import State
 from stream_nb.service.snapshots.shard import MOST_CORRECTIONS, Correction, Limits, Shard, corrected
 from stream_nb.settings import Settings
 
@@ -60,7 +61,7 @@ class ShardUpdater:
     def learn(
         self, shard: Shard, records: Records, others: int = 0,
         collect: Callable[[Shard, FetchedEvents], None] | None = None, now_ms: int = MAX_TIMESTAMP_MS,
-        decoded: Decoded | None = None,
+        decoded: Decoded | None = None, delta: State | None = None,
     ) -> dict[int, Rejection]:  # fmt: skip
         """Learn the records into the shard and advance its offset. Returns the rejected rows.
 
@@ -89,7 +90,7 @@ class ShardUpdater:
             fetched.events.times_ms = fetched.times_ms
         if collect:
             collect(shard, fetched)
-        Pipeline(self._model, shard.state).update(fetched.events, others)
+        Pipeline(self._model, shard.state).update(fetched.events, others, delta)
         shard.next_offset = records.next_offset
         return rejections
 

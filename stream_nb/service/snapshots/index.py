@@ -1,46 +1,19 @@
-"""The model topic as a set of snapshots: how they are cut into records, which one counts, and which can go.
+"""The model topic as a set of snapshots: which ones count, and which can go.
 
-A snapshot's records have the keys `snapshot/PARTITION/NEXT_OFFSET/WRITER/CHUNK/CHUNKS`. No key ever gets a second
-value, so a writer that has lost its partition without knowing can overwrite nothing. A checkpoint is a snapshot with
-the partition -1, and an imported model has -2. Other keys are notes, which do change: `pin` is the version of the
-checkpoint that scorers are to use, and `scoring` has the settings that they are to score with.
+A checkpoint is a snapshot with the partition -1, and an imported model has -2. Other keys are notes, which may change:
+`pin` is the version of the checkpoint that scorers are to use, and `scoring` has the settings that they score with.
 """
 
-import logging
-import re
 from collections import defaultdict
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from stream_nb.data.records import Messages, Records
-from stream_nb.errors import Refusal
-from stream_nb.model.stats.stored import Damaged
-from stream_nb.model.storage import NewerFormat
+from stream_nb.service.snapshots.chunks import NOT_A_DELTA, Chunks, SnapshotId, parse_key
 from stream_nb.service.snapshots.shard import IMPORTED, WHOLE, Shard
+from stream_nb.transport import Offsets
 
 CHUNK_BYTES = 512 << 10
 MOST_CHECKPOINTS, MOST_CHECKPOINT_BYTES = 30, 128 << 20
 _PIN, SCORING = b"pin", b"scoring"
-_KEY = re.compile(rb"snapshot/(-[12]|\d{1,9})/(\d{1,19})/(\w+)/(\d{1,9})/(\d{1,9})")
-
-log = logging.getLogger(__name__)
-
-
-class SnapshotId(NamedTuple):
-    partition: int
-    next_offset: int
-    writer: str
-    chunks: int
-
-    def key(self, chunk: int) -> bytes:
-        return f"snapshot/{self.partition}/{self.next_offset}/{self.writer}/{chunk}/{self.chunks}".encode()
-
-
-@dataclass
-class _Entry:
-    chunks: dict[int, bytes] = field(default_factory=dict)
-    written_ms: int = 0
-    damage: str | None = None
 
 
 class SnapshotIndex:
@@ -48,7 +21,7 @@ class SnapshotIndex:
         self.written_ms = 0  # when the newest of the shards was saved
         self.notes: dict[bytes, bytes] = {}
         self.noted_ms = 0  # when the pin or the scoring settings last changed
-        self._entries: defaultdict[int, dict[SnapshotId, _Entry]] = defaultdict(dict)
+        self._entries: defaultdict[int, dict[SnapshotId, Chunks]] = defaultdict(dict)
         self._shards: dict[int, Shard] = {}
         self._pruned: set[int] = set()
 
@@ -61,25 +34,28 @@ class SnapshotIndex:
             self._apply(*row)
 
     def shards(self) -> dict[int, Shard]:
-        """Each partition's intact snapshot with the highest offset, in partition order. Offsets never decrease."""
-        for partition in self._entries.keys() - {WHOLE}:
-            entries = self._entries[partition]
-            held = self._shards[partition].next_offset if partition in self._shards else -1
-            for snapshot in sorted((s for s in self._intact(partition) if s.next_offset > held), reverse=True):
-                if shard := _open(snapshot, entries[snapshot]):
-                    self._shards[partition] = shard
-                    self.written_ms = max(self.written_ms, entries[snapshot].written_ms)
-                    break
-        return {partition: shard for partition, shard in sorted(self._shards.items()) if partition != IMPORTED}
+        """Each partition's intact whole snapshot with the highest offset, in partition order."""
+        return {p: shard for p in sorted(self._entries) if p >= 0 and (shard := self._newest(p))}
 
     def imported(self) -> Shard | None:
-        self.shards()
-        return self._shards.get(IMPORTED)
+        return self._newest(IMPORTED)
+
+    def deltas(self, offsets: Offsets) -> dict[int, list[Shard]]:
+        """For each partition that has any, the intact deltas that lead furthest from its offset."""
+        return {p: found for p, offset in offsets.items() if (found := self._open_chain(p, offset))}
+
+    def reach(self) -> Offsets:
+        """How far each partition's whole snapshot and deltas lead, going by their keys alone."""
+        reached = {}
+        for p in (p for p in self._entries if p >= 0):
+            held = [self._shards[p].next_offset] if p in self._shards else []
+            if (offset := max([*held, *(s.next_offset for s in self._intact(p))], default=None)) is not None:
+                reached[p] = max((s.next_offset for s in self._chain(p, offset)), default=offset)
+        return reached
 
     def damage(self) -> list[str]:
         """A message for each damaged snapshot that is newer than the one in use."""
-        self.shards()
-        held = {partition: shard.next_offset for partition, shard in self._shards.items()}
+        held = {p: shard.next_offset for p in self._entries.keys() - {WHOLE} if (shard := self._newest(p))}
         return [
             entry.damage
             for partition, entries in self._entries.items()
@@ -91,19 +67,23 @@ class SnapshotIndex:
         """Whether a partition has a tombstone but no shard: its newer snapshot is then still to be read."""
         return not self._pruned - {WHOLE} <= self.shards().keys()
 
-    def write(self, shard: Shard, writer: str, capacity: int) -> Messages:
-        """The records of a new snapshot."""
+    def write(self, shard: Shard, writer: str, capacity: int, since: int = NOT_A_DELTA) -> Messages:
+        """The records of a new snapshot, or of a delta."""
         data, size = shard.to_bytes(), min(CHUNK_BYTES, capacity - 128)
-        snapshot = SnapshotId(shard.partition, shard.next_offset, writer, -(-len(data) // size))
+        snapshot = SnapshotId(shard.partition, shard.next_offset, writer, -(-len(data) // size), since)
         # Remember only the keys, to prune them later: the writer has the shard itself.
-        self._entries[shard.partition][snapshot] = _Entry(dict.fromkeys(range(snapshot.chunks), b""))
+        self._entries[shard.partition][snapshot] = Chunks(dict.fromkeys(range(snapshot.chunks), b""))
         return Messages.of([(snapshot.key(i), data[i * size : (i + 1) * size]) for i in range(snapshot.chunks)])
 
     def prune(self, shard: Shard) -> Messages:
-        """Tombstones for older snapshots, except one as a fallback. Send them once the new one is acknowledged."""
+        """Tombstones for older snapshots, except a fallback and its deltas. Send them once the new one is safe."""
         entries = self._entries[shard.partition]
         kept = max((s for s in self._intact(shard.partition) if s.next_offset < shard.next_offset), default=None)
-        obsolete = [s for s in entries if s != kept and (s.next_offset < shard.next_offset or entries[s].damage)]
+        obsolete = [
+            s
+            for s, entry in entries.items()
+            if entry.damage or (s != kept and s.next_offset < shard.next_offset and not _follows(s, kept))
+        ]
         return Messages.of([(snapshot.key(i), None) for snapshot in obsolete for i in entries.pop(snapshot).chunks])
 
     def checkpoints(self) -> dict[int, int]:
@@ -119,7 +99,7 @@ class SnapshotIndex:
         return self.checkpoints() | {s.next_offset: imported[s].written_ms for s in self._intact(IMPORTED)}
 
     def checkpoint(self, version: int) -> Shard | None:
-        copies = (_open(s, self._entries[WHOLE][s]) for s in self._intact(WHOLE) if s.next_offset == version)
+        copies = (self._open(s) for s in self._intact(WHOLE) if s.next_offset == version)
         return next(filter(None, copies), None)
 
     def prune_checkpoints(self) -> Messages:
@@ -141,21 +121,54 @@ class SnapshotIndex:
         ]
         return Messages.of([(snapshot.key(i), None) for snapshot in obsolete for i in entries[snapshot].chunks])
 
-    def _intact(self, partition: int) -> list[SnapshotId]:
+    def _newest(self, partition: int) -> Shard | None:
+        """Its offset never decreases."""
+        held = self._shards[partition].next_offset if partition in self._shards else -1
+        for snapshot in sorted((s for s in self._intact(partition) if s.next_offset > held), reverse=True):
+            if shard := self._open(snapshot):
+                self._shards[partition] = shard
+                break
+        return self._shards.get(partition)
+
+    def _open_chain(self, partition: int, offset: int) -> list[Shard]:
+        opened: list[Shard] = []
+        for delta in self._chain(partition, offset):
+            if not (shard := self._open(delta)):
+                return self._open_chain(partition, offset)  # without the damaged one
+            opened.append(shard)
+        return opened
+
+    def _chain(self, partition: int, offset: int) -> list[SnapshotId]:
+        """A delta is a true summary of its offsets whoever wrote it, so only the offsets must fit."""
+        chains: dict[int, list[SnapshotId]] = {offset: []}
+        for delta in sorted(self._intact(partition, deltas=True)):
+            if delta.since in chains:
+                chains.setdefault(delta.next_offset, [*chains[delta.since], delta])
+        return chains[max(chains)]
+
+    def _open(self, snapshot: SnapshotId) -> Shard | None:
+        entry = self._entries[snapshot.partition][snapshot]
+        if (shard := entry.open(snapshot)) and snapshot.partition != WHOLE:
+            self.written_ms = max(self.written_ms, entry.written_ms)
+        return shard
+
+    def _intact(self, partition: int, deltas: bool = False) -> list[SnapshotId]:
         return [
-            s for s, entry in self._entries[partition].items() if len(entry.chunks) == s.chunks and not entry.damage
+            s
+            for s, entry in self._entries.get(partition, {}).items()
+            if len(entry.chunks) == s.chunks and not entry.damage and (s.since != NOT_A_DELTA) == deltas
         ]
 
     def _apply(self, key: bytes | None, value: bytes | None, written_ms: int) -> None:
-        if not (parts := _KEY.fullmatch(key := key or b"")):
+        if not (parsed := parse_key(key := key or b"")):
             self.notes.pop(key, None)
             self.notes |= {key: value} if value else {}
             self.noted_ms = written_ms if key in (_PIN, SCORING) else self.noted_ms
             return
-        snapshot, chunk = SnapshotId(int(parts[1]), int(parts[2]), parts[3].decode(), int(parts[5])), int(parts[4])
+        snapshot, chunk = parsed
         entries = self._entries[snapshot.partition]
         if value is not None and chunk < snapshot.chunks:
-            entry = entries.setdefault(snapshot, _Entry())
+            entry = entries.setdefault(snapshot, Chunks())
             entry.chunks[chunk], entry.written_ms = value, written_ms
         elif value is None:
             self._pruned.add(snapshot.partition)
@@ -169,16 +182,5 @@ def pin_record(version: int | None) -> Messages:
     return Messages.of([(_PIN, None if version is None else b"%d" % version)])
 
 
-def _open(snapshot: SnapshotId, entry: _Entry) -> Shard | None:
-    name = f"the snapshot of partition {snapshot.partition} at offset {snapshot.next_offset}"
-    try:
-        shard = Shard.from_bytes(b"".join(entry.chunks[i] for i in range(snapshot.chunks)))
-        if (shard.partition, shard.next_offset) != snapshot[:2]:
-            raise Damaged("its key and its content disagree")
-    except NewerFormat as error:
-        raise Refusal(f"cannot read {name}: {error}") from None
-    except Damaged as error:
-        entry.damage = f"{name} is damaged: {error}"
-        log.warning("%s; ignoring it", entry.damage)
-        return None
-    return shard
+def _follows(snapshot: SnapshotId, whole: SnapshotId | None) -> bool:
+    return snapshot.since >= (whole.next_offset if whole else 0)

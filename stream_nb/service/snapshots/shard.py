@@ -1,6 +1,6 @@
 """A shard is what was learned from one partition, up to an offset. Serialised, it is a snapshot."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, NamedTuple, Self
 
 import msgspec
@@ -55,6 +55,7 @@ class _Snapshot(msgspec.Struct):
     upgraded_at: Count | None = None
     skipped: dict[int, Count] = {}
     corrections: list[Correction] = []
+    earlier_events: Count | None = None
 
 
 @dataclass
@@ -73,14 +74,31 @@ class Shard:
     upgraded_at: int = 0  # the records before this offset were counted by the rules of format 2
     skipped: dict[int, int] = field(default_factory=dict)  # how many events each `skip` has covered, by its position
     corrections: list[Correction] = field(default_factory=list)  # more than MOST_CORRECTIONS: incomplete
+    earlier_events: int | None = None  # set in a delta, whose `state` holds only the events after these
 
     @property
     def statistics(self) -> Statistics:
         return self.state.statistics
 
+    @property
+    def events(self) -> int:
+        return (self.earlier_events or 0) + self.state.events
+
+    @property
+    def has_learned(self) -> bool:
+        return bool(self.earlier_events or self.statistics.classes)
+
+    def as_delta(self, recent: State) -> Self:
+        """This shard, with only what `recent` has learned in place of its sums."""
+        state = replace(recent, tick=self.state.tick, stacking=self.state.stacking, graded=self.state.graded)
+        return replace(self, state=state, earlier_events=self.state.events - recent.events)
+
     def to_bytes(self) -> bytes:
         fields = {name: value for name, value in vars(self).items() if name != "state"}
-        statistics = StoredStatistics.of(self.statistics, "model" if self.partition < 0 else "shard")
+        if self.earlier_events is None:
+            statistics = StoredStatistics.of(self.statistics, "model" if self.partition < 0 else "shard")
+        else:  # a delta has too few values to tell which are identifiers
+            statistics = StoredStatistics.of(self.statistics, "nothing")
         return seal(MAGIC, _Snapshot(**fields, statistics=statistics, dynamics=StoredDynamics.of(self.state)))
 
     @classmethod
