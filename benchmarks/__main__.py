@@ -9,8 +9,8 @@ from benchmarks.bench import Bench
 from benchmarks.chart import chart
 from benchmarks.peers import LEARNERS
 
-SUITES = ("race", "shapes", "python", "growth", "files", "serving", "starting")
-LONG_SUITES = ("sizing", "dashboard", "feed", "latency", "recovery", "endurance", "drift", "accuracy")
+SUITES = ("race", "shapes", "formats", "python", "growth", "files", "serving", "starting")
+LONG_SUITES = ("sizing", "dashboard", "feed", "latency", "following", "recovery", "endurance", "drift", "accuracy")
 
 
 def number(value):

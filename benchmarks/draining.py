@@ -20,8 +20,9 @@ def records_done(port):
         return sum(map(float, re.findall(rb"^stream_nb_records_total.* (.*)$", answer.read(), re.MULTILINE)))
 
 
-def our_rate(bench, role, flags, count):
-    worker = bench.start(role, "--drain", "--log-format", "json", "--metrics-port", port := free_port(), *flags)
+def our_rate(bench, role, flags, count, env=None):
+    options = "--drain", "--log-format", "json", "--metrics-port", (port := free_port())
+    worker = bench.start(role, *options, *flags, env=env)
     done = 0
     while not done and worker.poll() is None:
         time.sleep(0.03)

@@ -57,7 +57,7 @@ class Stream:
 
     def values(self, count):
         """Up to `count` records, as JSON."""
-        most = max(min(DISTINCT_EVENTS, int(DISTINCT_VALUES / self.width)), self.vocabulary // 3)
+        most = max(min(DISTINCT_EVENTS, int(DISTINCT_VALUES / self.width)), self.vocabulary // 3, self.keys)
         values = [
             json.dumps({"id": f"e{i}", "features": features, "label": label}, separators=(",", ":")).encode()
             for i, (features, label) in enumerate(self.events(min(count, most)))

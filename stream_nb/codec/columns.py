@@ -93,7 +93,8 @@ class ColumnReader(threading.local):
 
     def _named_rows(self, part: int, widths: list[int], spans: Ints, values: Floats) -> NamedRows:
         names = self._paths.features(self._names[part, : widths[part]].tobytes())
-        return NamedRows(names, spans, self._columns[part, : len(values)].copy(), values)
+        columns = self._columns[part, : len(values)].copy()
+        return NamedRows(names, spans, columns, values, _is_dense(spans, columns, len(names)))
 
     def _reserve(self, size: int) -> None:
         """Allocate buffers for any records of `size` bytes in all. Pages that stay unused cost no memory."""
@@ -256,3 +257,15 @@ def _read_records(
     for k in range(symbol_names):
         plans[names[_SYMBOLS, k], SYMBOL_COLUMN] = -1
     return size, taken, numbers, symbols, number_names, symbol_names
+
+
+@compiled
+def _is_dense(spans: Ints, columns: Ints, width: int) -> bool:
+    """Whether every row has every name, in their order."""
+    misplaced = 0
+    for i in range(len(spans)):
+        if spans[i, 2] != width:
+            return False
+        for k in range(width):
+            misplaced += columns[np.uint64(spans[i, 1] + k)] != k
+    return not misplaced

@@ -9,7 +9,7 @@ from threading import Event
 
 from stream_nb.data.events import Prediction
 from stream_nb.data.records import Records
-from stream_nb.errors import Refusal
+from stream_nb.errors import Interruption, Refusal
 from stream_nb.service import metrics
 from stream_nb.service.clock import Clock
 from stream_nb.service.follower import read_snapshots
@@ -25,6 +25,8 @@ from stream_nb.transport import Connect, Offsets, follow, read_spans
 from stream_nb.transport.kafka.transport import KafkaTransport
 from stream_nb.transport.registry import through_registry
 
+_TRIES = 5
+
 
 class Service:
     """One named model on one cluster. A failure that the user must fix is raised as Refusal."""
@@ -35,8 +37,15 @@ class Service:
 
     def current(self) -> "Service":
         """This service, on the topics and groups that it has taken over if it was promoted."""
-        with closing(self.connect()) as transport:
-            return self.after(read_notes(transport, self.settings.model_topic).promotion)
+        for tries_left in reversed(range(_TRIES)):
+            with closing(self.connect()) as transport:  # a cluster that cannot be reached at all is not waited for
+                try:
+                    notes = read_notes(transport, self.settings.model_topic)
+                    break
+                except Interruption:
+                    if not tries_left:
+                        raise
+        return self.after(notes.promotion)
 
     def after(self, promotion: Promotion | None) -> "Service":
         return Service(with_promotion(self.settings, promotion), self._given_connect, self._clock)

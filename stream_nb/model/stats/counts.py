@@ -42,11 +42,14 @@ class Counts:
             self.shifts, self.distinct = np.pad(self.shifts, (0, more)), np.pad(self.distinct, (0, more))
 
     def learn(self, features: Ints, keys: Ints, classes: Ints, weights: Floats, spell: Spell | None = None) -> None:
+        """Meeting the cap rebuilds every feature's counts, so within a batch it waits until the terms have doubled."""
+        known = self.vocabulary.size
         for first in range(0, len(keys), _KEYS_AT_A_TIME):
-            known = self.vocabulary.size
             self._add(features, keys, classes, weights, spell, first)
-            if self.vocabulary.size > known:
+            is_last = first + _KEYS_AT_A_TIME >= len(keys)
+            if self.vocabulary.size > (known if is_last else 2 * known + 4 * _KEYS_AT_A_TIME):
                 self._keep_to_cap()
+                known = self.vocabulary.size
 
     def absorb(self, other: "Counts", features: Ints, classes: Ints, factor: float, kept: Mask) -> None:
         """Add `other`'s `kept` weights, times `factor`. `features` and `classes` map its numbering to ours."""
@@ -67,8 +70,10 @@ class Counts:
         return found[0], found[1]
 
     def by_term(self, terms: Ints, classes: Ints) -> Floats:
-        """(terms, classes)"""
-        return self.weights.gather(terms, classes)[:, :, 0]
+        """(terms, classes), for distinct terms. For many, one pass over the table is quicker than looking each up."""
+        if len(terms) <= self.vocabulary.size // 8 or not self.weights.size:
+            return self.weights.gather(terms, classes)[:, :, 0]
+        return _by_term(*self.weights.items(), self.vocabulary.size, terms, classes)
 
     def by_feature(self, features: Ints, classes: Ints) -> Floats:
         """(features, classes)"""
@@ -204,3 +209,18 @@ def _look_up(
             else:
                 total = find(total_buckets, totals, features[i], classes[c])
                 found[1, i, c] = 0.0 if total == ABSENT else total_weights[total, 0]
+
+
+@compiled
+def _by_term(cells: Ints, weights: Floats, term_count: int, terms: Ints, classes: Ints) -> Floats:
+    rows, columns = np.full(term_count, ABSENT), np.full(cells[:, 1].max() + 1, ABSENT)
+    for i in range(len(terms)):
+        rows[terms[i]] = i
+    for i in range(len(classes)):
+        if 0 <= classes[i] < len(columns):
+            columns[classes[i]] = i
+    found = np.zeros((len(terms), len(classes)))
+    for k in range(len(cells)):
+        if rows[cells[k, 0]] != ABSENT and columns[cells[k, 1]] != ABSENT:
+            found[rows[cells[k, 0]], columns[cells[k, 1]]] = weights[k, 0]
+    return found

@@ -65,7 +65,7 @@ class SnapshotIndex:
 
     def lacks_a_shard(self) -> bool:
         """Whether a partition has a tombstone but no shard: its newer snapshot is then still to be read."""
-        return not self._pruned - {WHOLE} <= self.shards().keys()
+        return not self._pruned - {WHOLE} <= self.reach().keys()
 
     def write(self, shard: Shard, writer: str, capacity: int, since: int = NOT_A_DELTA) -> Messages:
         """The records of a new snapshot, or of a delta."""
