@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from stream_nb.data import frames
 from stream_nb.data.batch import Batch, LabelledBatch
 from stream_nb.data.values import Features, Label, Timestamp, check_features, check_label, check_weight, epoch_ms
+from stream_nb.model.classifier import Classifier, Scores
 from stream_nb.model.decision import NO_LABEL
 from stream_nb.model.kinds.conform import conform, conform_one
 from stream_nb.model.notices import Notice, NoticeLog
@@ -58,9 +59,10 @@ class NaiveBayes:
         self._notices, self._noticed, self._noticed_at = NoticeLog(), 0, -math.inf
         self._buffer: list[tuple[Features, Label, float, float]] = []
         self._last_scored: tuple[Features, Batch] | None = None  # the next row learned is often this one
+        self._last_scores: tuple[Batch, Classifier, Scores] | None = None  # which an adaptive model learns from
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_lock": None}
+        return vars(self) | {"_lock": None, "_last_scores": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=RLock())
@@ -109,13 +111,13 @@ class NaiveBayes:
     def predict_proba_one(self, x: Mapping[Any, Any]) -> dict[Label, float]:
         """Empty before any learning."""
         classifier = self._flushed().classifier
-        posteriors = classifier.posteriors(self._row(x))
+        posteriors = self._scores(x).posteriors if self.settings.adaptive else classifier.posteriors(self._row(x))
         return dict(zip(classifier.labels, posteriors[0].tolist(), strict=True))
 
     @_locked
     def predict_one(self, x: Mapping[Any, Any]) -> Label | None:
         """None before any learning, and below `min_confidence`. A tie goes to the class that sorts first."""
-        scores = self._flushed().predict(self._row(x))
+        scores = self._scores(x)
         return None if scores.chosen[0] == NO_LABEL else scores.labels[scores.chosen[0]]
 
     @_locked
@@ -180,7 +182,10 @@ class NaiveBayes:
             self._buffer = []
             last = self._last_scored if len(rows) == 1 else None
             batch = last[1] if last and _same(last[0], rows[0]) else Batch.of(rows)
-            self._pipeline.learn(LabelledBatch(batch, labels, np.array(weights), np.array(times_ms)))
+            scored, self._last_scores = self._last_scores, None
+            is_current = scored and scored[0] is batch and scored[1] is self._pipeline.classifier
+            events = LabelledBatch(batch, labels, np.array(weights), np.array(times_ms))
+            self._pipeline.learn(events, scored[2] if scored and is_current else None)
             self._log_notices()
         return self._pipeline
 
@@ -191,6 +196,11 @@ class NaiveBayes:
         if events >= _FIRST_NOTICES and (at_once or due):
             self._notices.say(self.notices())
             self._noticed, self._noticed_at = events, time.monotonic()
+
+    def _scores(self, x: Mapping[Any, Any]) -> Scores:
+        classifier, batch = self._flushed().classifier, self._row(x)
+        self._last_scores = batch, classifier, classifier.predict(batch, for_learning=True)
+        return self._last_scores[2]
 
     def _row(self, x: Mapping[Any, Any]) -> Batch:
         self._last_scored = (features := self._checked(x)), Batch.of([features])
