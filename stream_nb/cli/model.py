@@ -30,6 +30,8 @@ def main(settings: Settings, model_file: Path | None = None, as_json: bool = Fal
         print_table("Weight of each memory's evidence", ["feature", *stacking["memories"]], rows)
         rows = [(name, *each.values()) for name, each in stacking["experts"].items()]
         print_table("Weights of the other experts", ["expert", "pieces", "mean", "largest"], rows)
+        if rows := [(" & ".join(pair["features"]), pair["weight"]) for pair in stacking["pairs"]]:
+            print_table("The strongest pairs", ["pair", "weight"], rows)
     _print_numbers(features)
     for name, feature in features.items():
         if "text" in feature:
@@ -80,18 +82,18 @@ def _print_categories(name: str, categories: dict[str, Any], labels: list[Any]) 
     title = f"{name}: {distinct:,} values{shown}"
     if len(labels) <= _WIDEST_TABLE:
         rows = [(value, *(_frequency(cells.get(label)) for label in labels)) for value, cells in values.items()]
-        print_table(f"{title}, count (likelihood)", ["value", *map(str, labels)], rows)
+        print_table(f"{title}, count (likelihood) and log-odds", ["value", *map(str, labels)], rows)
         return
     rows = [
-        (None if i else value, label, cells[label]["count"], cells[label]["likelihood"])
+        (None if i else value, label, *cells[label].values())
         for value, cells in values.items()
         for i, label in enumerate(label for label in cells if cells[label]["count"])
     ]
-    print_table(title, ["value", "class", "count", "likelihood"], rows)
+    print_table(title, ["value", "class", "count", "likelihood", "log-odds"], rows)
 
 
 def _frequency(cell: dict[str, float] | None) -> str:
-    return f"{round(cell['count'], 2):,.12g} ({cell['likelihood']:.4g})" if cell else "0"
+    return f"{round(cell['count'], 2):,.12g} ({cell['likelihood']:.4g}) {cell['log_odds']:+.1f}" if cell else "0"
 
 
 def _print_words(name: str, text: dict[str, Any]) -> None:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from functools import cached_property
 from statistics import fmean
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,15 +14,16 @@ from stream_nb.model.adaptive import AdaptiveClassifier
 from stream_nb.model.classifier import Classifier
 from stream_nb.model.experts import EXPERTS, LONGEST
 from stream_nb.model.experts.memory import Memory
-from stream_nb.model.likelihoods.discrete import Categorical
+from stream_nb.model.likelihoods.discrete import Multinomial
 from stream_nb.model.settings import TEXT_KINDS
 from stream_nb.model.stacking import VALUE, Stacking, prior_name
 from stream_nb.model.stats.clusters import LOW
 from stream_nb.model.stats.counts import Counts
+from stream_nb.model.stats.fragments import are_fragments
 from stream_nb.model.stats.spellings import Spellings, public_spellings
 from stream_nb.model.stats.statistics import Statistics
 
-COMMONEST_VALUES, DISTINCTIVE_WORDS = 50, 15
+COMMONEST_VALUES, DISTINCTIVE_WORDS, STRONGEST_PAIRS = 50, 15, 10
 
 Curves = dict[str, dict[Label, dict[str, float]]]  # by feature and class: count, mean and variance
 
@@ -48,9 +49,12 @@ class Summary:
             features[name] = found | {"kind": kind} | self.of_strings(f, as_string, kind)
         weights = (statistics.weights[self._estimates.classes] * statistics.unit).tolist()
         summary = {"classes": dict(zip(self._labels, weights, strict=True)), "features": features}
-        if isinstance(self._classifier, AdaptiveClassifier):
-            summary["trust"] = _stacking_weights(self._classifier.stacking, names)
-        return summary
+        return summary | self.of_experts()
+
+    def of_experts(self) -> dict[str, Any]:
+        if not isinstance(self._classifier, AdaptiveClassifier):
+            return {}
+        return {"trust": _stacking_weights(self._classifier.stacking, tuple(self._statistics.features))}
 
     def of_strings(self, feature: int, kind: str, kind_of_feature: str) -> dict[str, Any]:
         if kind == "key":
@@ -61,7 +65,7 @@ class Summary:
                 found["values"] = {text: row for text, row in found["values"].items() if not is_numeral(text)}
             return {"categorical": found} if found["values"] or kind_of_feature == kind else {}
         if kind in TEXT_KINDS and self._statistics.words.distinct[feature]:
-            return {"text": self._distinctive_words(feature)}
+            return {"text": self._distinctive_words(feature, kind)}
         return {}
 
     @cached_property
@@ -83,37 +87,61 @@ class Summary:
         terms, classes = terms[np.argsort(counts.vocabulary.pairs[terms, 1])], self._estimates.classes
         return terms, counts.by_term(terms, classes), counts.by_feature(np.array([feature]), classes)[0]
 
+    def _logs(self, kind: str, feature: int, counts: Floats, totals: Floats) -> Floats:
+        """(terms, classes), from the likelihood that scores them."""
+        likelihood = cast(Multinomial, self._classifier.likelihoods.likelihood(kind))
+        return likelihood.token_logs(np.full(len(counts), feature), counts, np.tile(totals, (len(counts), 1)))
+
     def _frequencies(self, feature: int) -> dict[str, Any]:
         categories, spellings = self._statistics.categories, self._spellings[0]
         terms, counts, totals = self._spelled_terms(categories, feature, spellings)
         top = np.argsort(-counts.sum(axis=1), kind="stable")[:COMMONEST_VALUES]
-        features, totals = np.full(len(top), feature), np.tile(totals, (len(top), 1))
-        logs = Categorical(self._estimates).token_logs(features, counts[top], totals)
-        rows = terms[top].tolist(), (counts[top] * self._statistics.unit).tolist(), np.exp(logs).tolist()
+        logs = self._logs("categorical", feature, counts[top], totals)
+        columns = counts[top] * self._statistics.unit, np.exp(logs), _log_odds(logs, self._classifier.priors)
+        rows = terms[top].tolist(), *(column.tolist() for column in columns)
         values = {
             spellings[term]: {
-                label: {"count": count, "likelihood": likelihood}
-                for label, count, likelihood in zip(self._labels, *row, strict=True)
+                label: {"count": count, "likelihood": likelihood, "log_odds": odds}
+                for label, count, likelihood, odds in zip(self._labels, *row, strict=True)
             }
             for term, *row in zip(*rows, strict=True)
         }
         return {"distinct": int(categories.distinct[feature]), "values": values}
 
-    def _distinctive_words(self, feature: int) -> dict[str, Any]:
+    def _distinctive_words(self, feature: int, kind: str) -> dict[str, Any]:
         """Each class's top words by log odds against all other classes. Rare words are ranked lower."""
-        words, spellings, unit = self._statistics.words, self._spellings[1], self._statistics.unit
+        words, spellings, by_class = self._statistics.words, self._spellings[1], {}
         terms, counts, totals = self._spelled_terms(words, feature, spellings)
-        counts, totals, distinct = counts * unit, totals * unit, int(words.distinct[feature])
-        overall, by_class = counts.sum(axis=1), {}
-        prior = overall / totals.sum() * distinct
-        for c, label in enumerate(self._labels):
-            rest = max(totals.sum() - totals[c], 0)
-            odds = np.log(
-                (counts[:, c] + prior) / (totals[c] + distinct) * (rest + distinct) / (overall - counts[:, c] + prior)
-            )
-            top = np.argsort(-odds * np.log1p(counts[:, c]), kind="stable")[:DISTINCTIVE_WORDS]
-            by_class[label] = [[spellings[terms[i]], float(odds[i])] for i in top.tolist() if odds[i] > 0]
-        return {"distinct": distinct, "words": by_class}
+        whole = ~are_fragments(words, feature, terms, counts.sum(axis=1))
+        terms, counts = terms[whole], counts[whole]
+        all_odds = _log_odds(self._logs(kind, feature, counts, totals), self._classifier.priors)
+        for label, odds, own in zip(self._labels, all_odds.T, counts.T * self._statistics.unit, strict=True):
+            top = np.argsort(-(odds * np.log1p(own)).round(9), kind="stable")[:DISTINCTIVE_WORDS]
+            by_class[label] = [[spellings[terms[i]], float(odds[i])] for i in top.tolist() if odds[i] > 1e-9]
+        return {"distinct": int(words.distinct[feature]), "words": by_class}
+
+
+def _log_odds(logs: Floats, priors: Floats) -> Floats:
+    """What each term, seen alone, adds to the log odds of each class against all the others. Both are (terms, classes).
+
+    Without smoothing a term can rule a class out. JSON has no infinity, so that gives about 700.
+
+    >>> _log_odds(np.log([[0.4, 0.1, 0.3]]), np.array([0.5, 0.25, 0.25])).round(2).tolist()
+    [[0.69, -1.3, 0.0]]
+    """
+    if len(priors) < 2:
+        return np.zeros_like(logs)
+    logs, log_priors = np.maximum(logs, -700.0), np.log(np.maximum(priors, 1e-300))
+    odds: Floats = logs - _of_the_others(logs + log_priors) + _of_the_others(log_priors[None])
+    return np.where(np.abs(odds) > 1e-12, odds, 0.0)
+
+
+def _of_the_others(logs: Floats) -> Floats:
+    """For each column, the log of the sum of all other columns."""
+    padded = np.pad(logs, ((0, 0), (1, 1)), constant_values=-np.inf)
+    left, right = np.logaddexp.accumulate(padded, axis=1), np.logaddexp.accumulate(padded[:, ::-1], axis=1)[:, ::-1]
+    others: Floats = np.logaddexp(left[:, :-2], right[:, 2:])
+    return others
 
 
 def curves_of(statistics: Statistics, labels: list[Label]) -> Curves:
@@ -129,12 +157,14 @@ def curves_of(statistics: Statistics, labels: list[Label]) -> Curves:
 
 
 def _stacking_weights(stacking: Stacking, features: tuple[str, ...]) -> dict[str, Any]:
-    """Each memory's weight for its priors and for each feature, or None; and a summary of every other expert's."""
+    """Each memory's weight for its priors and for each feature, or None; the other experts'; the strongest pairs."""
     memories = [LONGEST, *(name for name, (empty, _) in EXPERTS.items() if empty is Memory)]
     weights, others = dict(zip(stacking.names, stacking.weights[:, VALUE].tolist(), strict=True)), defaultdict(list)
     for (source, *_), weight in weights.items():
         if (expert := source.partition(": ")[0]) in EXPERTS and expert not in memories:
             others[expert].append(weight)
+    pairs = [(weight, names) for (source, *names), weight in weights.items() if source.endswith(": pairs")]
+    strongest = sorted(pairs, reverse=True)[:STRONGEST_PAIRS]
     return {
         "memories": memories,
         "priors": [weights.get(prior_name(memory)) for memory in memories],
@@ -144,4 +174,5 @@ def _stacking_weights(stacking: Stacking, features: tuple[str, ...]) -> dict[str
             for name in EXPERTS
             if (own := others[name])
         },
+        "pairs": [{"features": names, "weight": weight} for weight, names in strongest if weight > 0],
     }

@@ -20,11 +20,13 @@ class CurvePoint:
 
 
 def curve(scores: ScoreCounts, key: str) -> list[CurvePoint]:
-    """Highest threshold first, at about even steps of recall."""
+    """Highest threshold first, at about even steps of recall, and more where precision falls fast."""
     edges, events, right = scores.from_the_top(key)
     if not right[-1] > 0:
         return []
-    bins = np.unique(right.searchsorted(np.linspace(0, right[-1], MOST_POINTS + 1)[1:]))
+    bins = right.searchsorted(np.linspace(0, right[-1], MOST_POINTS * 2 // 3 + 1)[1:])
+    fall = -np.maximum.accumulate((right / (events + 1e-300))[::-1])[::-1]  # the best precision from here down, negated
+    bins = np.union1d(bins, fall.searchsorted(np.linspace(fall[0], fall[-1], MOST_POINTS // 3 + 1)[1:]))
     return [
         CurvePoint(probability(edge), count / float(events[-1]), hits / count, hits / float(right[-1]))
         for edge, count, hits in zip(edges[bins].tolist(), events[bins].tolist(), right[bins].tolist(), strict=True)

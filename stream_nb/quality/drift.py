@@ -20,6 +20,7 @@ from stream_nb.model.stats.statistics import Statistics
 from stream_nb.quality.live import Interval
 
 LEAST_RISE, LEAST_SHIFT = 0.02, 0.1  # the smallest changes that raise an alarm: in errors, and in a class's share
+LEAST_DEVIATIONS, LEAST_VARIATION = 0.1, 0.05  # the smallest moves that are named, beyond what chance gives
 CLASSES_WATCHED, TERMS_COMPARED, MOVES_SHOWN = 10, 50, 10
 _MOST_VALUES = 40_000  # fed to one detector. Feeding fewer values than events only makes it more cautious.
 
@@ -61,7 +62,7 @@ def alarms(timelines: Sequence[Sequence[Interval]]) -> list[Alarm]:
     """The alarms in the partitions' timelines, oldest first."""
     merged = sorted(((i, p) for p, timeline in enumerate(timelines) for i in timeline), key=lambda x: x[0].time_ms)
     intervals, partitions = [i for i, _ in merged], np.array([p for _, p in merged], np.int64)
-    times = [_time(i.time_ms) for i in intervals]
+    times = np.array([(i.began_ms, i.time_ms) for i in intervals], np.int64).reshape(-1, 2)
     predicted: Counter[str] = Counter()
     for interval in intervals:
         predicted.update(interval.predicted)
@@ -74,8 +75,8 @@ def alarms(timelines: Sequence[Sequence[Interval]]) -> list[Alarm]:
     return sorted(found, key=lambda alarm: alarm.time)
 
 
-def _rate_alarms(label: str | None, times: list[datetime], partitions: Ints, counts: _Fractions) -> Iterator[Alarm]:
-    """An alarm for every change in a rate. `times`, `partitions` and `counts` have an entry for each interval."""
+def _rate_alarms(label: str | None, times: Ints, partitions: Ints, counts: _Fractions) -> Iterator[Alarm]:
+    """An alarm for every change in a rate. Each interval has its first and last time, a partition and a count."""
     hits, totals = np.array(counts, np.float64).reshape(-1, 2).T
     if not totals.any():
         return
@@ -93,7 +94,10 @@ def _rate_alarms(label: str | None, times: list[datetime], partitions: Ints, cou
             continue  # within four standard errors, so only the mix of partitions changed
         then, now = _mean_rates(rates, partitions, earlier, stretches[-1])
         lasting = (now - then) * (after - before) > (after - before) ** 2 / 2
-        yield Alarm(times[later[0]], times[earlier[-1]], label, before, after, lasting)
+        # An interval's end moves as later ones are joined on, so the date is the first beginning after the change.
+        steady_ms, began = int(times[earlier[-1], 1]), times[later, 0]
+        changed_ms = int(began[began >= steady_ms].min(initial=times[later[0], 1]))
+        yield Alarm(_time(changed_ms), _time(steady_ms), label, before, after, lasting)
 
 
 def _changes(rates: Floats) -> Iterator[int]:
@@ -121,7 +125,7 @@ def _time(ms: int) -> datetime:
 
 
 def moved(then: Statistics, events: LabelledBatch, settings: ModelSettings) -> list[Move]:
-    """The features in which `events` differ most from `then`. Distances are by class, weighted by its events."""
+    """The features in which `events` differ most from `then`, and by more than chance."""
     now = Statistics()
     now.learn(events, settings)
     labels = [label for label in now.classes if label in then.classes]
@@ -133,33 +137,55 @@ def moved(then: Statistics, events: LabelledBatch, settings: ModelSettings) -> l
     before, after = (Classifier(each, settings).likelihoods for each in (then, now))
     old_moments = then.moments.within(old_features, old_classes, before.estimates.fences(old_features))
     moments = now.moments.within(features, classes, after.estimates.fences(features))
-    shifts = zip(names, _mean_shifts(old_moments, moments).tolist(), before.readings.of_numbers(names), strict=True)
-    moves = [Move(name, shift, "standard deviations") for name, shift, kind in shifts if kind in NUMERIC_KINDS]
+    units = then.unit, now.unit / float(events.weights.mean())  # of their weights, in events
+    moves = []
+    for i, kind in enumerate(before.readings.of_numbers(names)):
+        if kind in NUMERIC_KINDS:
+            moves.append(Move(names[i], _mean_shift(old_moments[i], moments[i], units), "standard deviations"))
     for i, reading in enumerate(before.readings.of_strings(names)):
         old, new = (each.words if reading in TEXT_KINDS else each.categories for each in (then, now))
         if reading not in NO_EVIDENCE and old.distinct[old_features[i]] and new.distinct[features[i]]:
-            distance = _variation(old, old_features[i], old_classes, new, features[i], classes)
-            moves.append(Move(names[i], distance, "total variation"))
+            tables = _common_terms(old, old_features[i], old_classes, new, features[i], classes)
+            moves.append(Move(names[i], _variation(tables[0] * units[0], tables[1] * units[1]), "total variation"))
     return sorted((move for move in moves if move.distance > 0), key=lambda move: -move.distance)[:MOVES_SHOWN]
 
 
-def _mean_shifts(then: Floats, now: Floats) -> Floats:
-    """Each feature's shift in deviations, from moments of (features, classes, 6). A changed constant scores 1,000."""
-    weights, step = now[..., COUNT] * (then[..., COUNT] > 0), np.abs(now[..., MEAN] - then[..., MEAN])
-    variance = sum(each[..., SQUARES] / np.maximum(each[..., COUNT], 1e-300) for each in (then, now)) / 2
+def _mean_shift(then: Floats, now: Floats, units: tuple[float, float]) -> float:
+    """In standard deviations, from moments of (classes, 6). A changed constant scores 1,000."""
+    both = (then[:, COUNT] > 0) & (now[:, COUNT] > 0)
+    then, now = then[both], now[both]
+    m, n, step = then[:, COUNT] * units[0], now[:, COUNT] * units[1], np.abs(now[:, MEAN] - then[:, MEAN])
+    variance = (then[:, SQUARES] * units[0] + now[:, SQUARES] * units[1]) / np.maximum(m + n - 2, (m + n) / 4)
     shifts = step / np.maximum(np.sqrt(variance), step / 1000 + 1e-300)
-    means: Floats = (weights * shifts).sum(axis=1) / np.maximum(weights.sum(axis=1), 1e-300)
-    return means
+    return _beyond_chance(shifts, np.sqrt(1 / m + 1 / n), n * (m + n > 5), LEAST_DEVIATIONS)
 
 
-def _variation(then: Counts, old_feature: int, old_classes: Ints, now: Counts, feature: int, classes: Ints) -> float:
-    """Total variation over the commonest terms. The rest count as one term, as a sample says little about them."""
+def _common_terms(
+    then: Counts, old_feature: int, old_classes: Ints, now: Counts, feature: int, classes: Ints
+) -> list[Floats]:
+    """The commonest terms' weights, (terms, classes), then and now. The rest are one term, as a sample has few."""
     terms = now.terms_of(feature)
     terms = terms[np.argsort(-now.by_term(terms, classes).sum(axis=1), kind="stable")[:TERMS_COMPARED]]
     old_terms = then.terms(np.full(len(terms), old_feature), now.vocabulary.pairs[terms, 1] << now.shifts[feature])
-    old_totals = then.by_feature(np.array([old_feature]), old_classes)[0]
-    totals = now.by_feature(np.array([feature]), classes)[0]
-    steps = now.by_term(terms, classes) / np.maximum(totals, 1e-300)
-    steps -= then.by_term(old_terms, old_classes) / np.maximum(old_totals, 1e-300)
-    distances, weights = (np.abs(steps).sum(axis=0) + np.abs(steps.sum(axis=0))) / 2, totals * (old_totals > 0)
-    return float(distances @ weights / max(weights.sum(), 1e-300))
+    tables = then.by_term(old_terms, old_classes), now.by_term(terms, classes)
+    totals = then.by_feature(np.array([old_feature]), old_classes), now.by_feature(np.array([feature]), classes)
+    return [np.vstack([t, np.maximum(total - t.sum(axis=0), 0)]) for t, total in zip(tables, totals, strict=True)]
+
+
+def _variation(then: Floats, now: Floats) -> float:
+    both = then.any(axis=0) & now.any(axis=0)
+    then, now = then[:, both], now[:, both]
+    m, n = then.sum(axis=0), now.sum(axis=0)
+    shares = (then + now) / (m + n)
+    errors = np.sqrt(shares * np.maximum(1 - shares, 0) * (1 / m + 1 / n))
+    return _beyond_chance(np.abs(now / n - then / m) / 2, errors / 2, n, LEAST_VARIATION)
+
+
+def _beyond_chance(steps: Floats, errors: Floats, events: Floats, least: float) -> float:
+    """The sum of the steps, averaged over classes by their events; or 0, if sampling alone could have made it.
+
+    By chance a step's size is half-normal, with a mean of 0.8 standard errors and a deviation of 0.6.
+    """
+    weights = events / max(events.sum(), 1e-300)
+    distance, noise = float((steps * weights).sum()), errors * weights
+    return distance if distance - 0.8 * noise.sum() > max(least, 5 * 0.6 * np.sqrt((noise**2).sum())) else 0.0

@@ -17,8 +17,10 @@ from stream_nb.quality.figures import Figures
 from stream_nb.quality.tally import GradedBatch, Tally
 
 RECENT_HALF_LIFE = 1000  # in events, over all partitions
-INTERVAL_EVENTS, INTERVAL_MS = 50, 10_000  # the newest interval grows until it reaches either
+INTERVAL_EVENTS, INTERVAL_MS = 50, 10_000  # the newest interval grows until it spans either
 MOST_INTERVALS, MOST_LABELS = 120, 20
+_REACHES = np.array([[1], [3], [9]])  # how many intervals on each side of a boundary are compared
+_CHANCE, _MOST_CONTRAST = 9.0, 1000.0  # in squared standard errors
 
 
 class Interval(msgspec.Struct, array_like=True):
@@ -29,12 +31,16 @@ class Interval(msgspec.Struct, array_like=True):
     errors: int
     loss: float
     predicted: dict[str, int]  # counts of the MOST_LABELS commonest predicted labels
+    first_ms: int | None = None  # `time_ms` before anything was joined on
+
+    @property
+    def began_ms(self) -> int:
+        return self.time_ms if self.first_ms is None else self.first_ms
 
     def plus(self, later: "Interval") -> "Interval":
         predicted = dict((Counter(self.predicted) + Counter(later.predicted)).most_common(MOST_LABELS))
-        return Interval(
-            later.time_ms, self.events + later.events, self.errors + later.errors, self.loss + later.loss, predicted
-        )
+        sums = self.events + later.events, self.errors + later.errors, self.loss + later.loss
+        return Interval(later.time_ms, *sums, predicted, self.began_ms)
 
 
 class Quality(msgspec.Struct):
@@ -72,15 +78,32 @@ class Quality(msgspec.Struct):
         counts = np.bincount(graded.chosen % len(graded.columns), weights).round().astype(int).tolist()
         commonest = (+Counter(dict(zip(graded.columns, counts, strict=False)))).most_common(MOST_LABELS * settled)
         events, errors = max(round(weights.sum()), 1), round(weights @ ~graded.correct)
-        newest = Interval(time_ms, events, errors, tally.loss, dict(commonest))
+        self.extend(Interval(time_ms, events, errors, tally.loss, dict(commonest)))
+
+    def extend(self, newest: Interval) -> None:
         timeline = self.timeline
-        if timeline and timeline[-1].events < INTERVAL_EVENTS and time_ms - timeline[-1].time_ms < INTERVAL_MS:
+        if timeline and timeline[-1].events < INTERVAL_EVENTS and newest.time_ms - timeline[-1].began_ms < INTERVAL_MS:
             newest = timeline.pop().plus(newest)
         timeline.append(newest)
-        if len(timeline) > MOST_INTERVALS:  # join the two neighbours that are smallest for their age
+        if len(timeline) > MOST_INTERVALS:
+            # Join the neighbours that are smallest for their age. A boundary at a change stays, as it dates an alarm.
             sizes = np.array([interval.events for interval in timeline])
-            first = int(np.argmin((sizes[:-1] + sizes[1:]) / np.cumsum(sizes[::-1])[::-1][1:]))
+            costs = (sizes[:-1] + sizes[1:]) / np.cumsum(sizes[::-1])[::-1][1:] * _contrasts(timeline)
+            first = int(costs.argmin())
             timeline[first : first + 2] = [timeline[first].plus(timeline[first + 1])]
+
+
+def _contrasts(timeline: list[Interval]) -> Floats:
+    """For each boundary, 1; or more, if errors or a common class's share differ across it by more than chance."""
+    labels = [*max(timeline[-20:], key=lambda each: each.events).predicted][:3]
+    rows = [(each.events, each.errors, *[each.predicted.get(label, 0) for label in labels]) for each in timeline]
+    sums, at = np.cumsum([[0] * len(rows[0]), *rows], axis=0), np.arange(1, len(rows))
+    before, after = sums[at] - sums[np.maximum(at - _REACHES, 0)], sums[np.minimum(at + _REACHES, len(rows))] - sums[at]
+    m, n = before[..., :1], after[..., :1]
+    rate = (before + after) / (m + n)
+    squares = (after / n - before / m) ** 2 / (np.maximum(rate * (1 - rate), 1e-9) * (1 / m + 1 / n))
+    contrasts: Floats = np.clip(squares.max(axis=(0, 2)) - _CHANCE, 1, _MOST_CONTRAST)
+    return contrasts
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A model as data for charts, one feature at a time. The dashboard and the report both draw from it."""
 
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -7,13 +8,14 @@ import numpy as np
 from stream_nb.data.arrays import Floats
 from stream_nb.data.text import Documents
 from stream_nb.model.classifier import Classifier
+from stream_nb.model.experts import LONGEST
 from stream_nb.model.kinds.readings import NO_EVIDENCE
 from stream_nb.model.settings import NUMERIC_KINDS
 from stream_nb.model.stats.clusters import COUNT, MEAN, SQUARES
 from stream_nb.model.summary import Summary
 from stream_nb.web.sample import Sample
 
-GRID_POINTS, MOST_PEAKS, MOST_BINS = 120, 30, 40
+CURVE_POINTS, MOST_BINS = 121, 40  # an odd number, so that a narrow peak in the middle is hit
 
 
 class Plots:
@@ -36,8 +38,9 @@ class Plots:
         features.sort(key=lambda f: (f["kind"] in NO_EVIDENCE, f["kind"] in NUMERIC_KINDS, -(f["separation"] or 0)))
         order = np.argsort(-self._priors, kind="stable").tolist()
         return {
-            "classes": [{"name": self._labels[c], "prior": self._priors[c].item()} for c in order],
+            "classes": [{"name": str(self._labels[c]), "prior": self._priors[c].item()} for c in order],
             "features": features,
+            "trust": _trust(self._summary.of_experts().get("trust")),
         }
 
     def feature(self, name: str, sample: Sample) -> dict[str, Any] | None:
@@ -55,21 +58,40 @@ class Plots:
         return plot
 
     def _numbers(self, feature: int, kind: str, moments: Floats, samples: dict[str, Floats]) -> dict[str, Any]:
+        """Each class has bins and a grid of its own, so that it is drawn as finely whichever others are beside it."""
         values, seen = np.concatenate([np.empty(0), *samples.values()]), moments[moments[:, COUNT] > 0]
-        low, high = _extent(seen, values)
-        bins = int(np.clip(2 * np.sqrt(len(values) / max(len(samples), 1)), 10, MOST_BINS))
-        edges = np.linspace(low, high, bins + 1)
-        grid = np.union1d(np.linspace(low, high, GRID_POINTS), seen[:MOST_PEAKS, MEAN])  # the means catch narrow peaks
-        classes: dict[str, dict[str, Any]] = {str(label): {} for label in self._labels}
-        for _, logs, _ in self._likelihoods.likelihood(kind).evidence(np.full(len(grid), feature), grid, Documents([])):
-            if logs.any():  # a constant feature has no curves
-                for drawn, curve in zip(classes.values(), np.exp(logs.T), strict=True):
-                    drawn["curve"] = _rounded(curve)
-        for label in classes.keys() & samples.keys():
-            own = samples[label]
-            density = np.histogram(own, edges)[0] / (len(own) * (high - low) / bins)
-            classes[label] |= {"histogram": _rounded(density), "box": _box(own)}
-        return {"sampled": len(values), "grid": grid.tolist(), "edges": edges.tolist(), "classes": classes}
+        low, high = _extent(seen, values, abs(seen[0, MEAN]) / 10 + 1)
+        classes: dict[str, dict[str, Any]] = {}
+        for c in np.flatnonzero(moments[:, COUNT]).tolist():
+            label, (count, mean, squares) = str(self._labels[c]), moments[c, : SQUARES + 1].tolist()
+            own, deviation = samples.get(label, np.empty(0)), (squares / count) ** 0.5
+            span = _extent(moments[c : c + 1], own, (high - low) / 50)
+            reach = min(span[0], mean - 4 * deviation), max(span[1], mean + 4 * deviation)
+            drawn = {"count": count * self._estimates.statistics.unit, "mean": mean, "deviation": deviation}
+            classes[label] = drawn | {"span": span, "reach": reach} | self._curve(feature, kind, c, reach)
+            if len(own):
+                bins = int(np.clip(2 * np.sqrt(len(own)), 10, MOST_BINS))
+                density = np.histogram(own, np.linspace(*span, bins + 1))[0] / (len(own) * (span[1] - span[0]) / bins)
+                classes[label] |= {"histogram": _rounded(density), "box": _box(own)}
+        return {"sampled": len(values), "classes": classes}
+
+    def _curve(self, feature: int, kind: str, column: int, reach: tuple[float, float]) -> dict[str, list[float]]:
+        """Empty for a constant feature."""
+        grid, likelihood = np.linspace(*reach, CURVE_POINTS), self._likelihoods.likelihood(kind)
+        pieces = likelihood.evidence(np.full(CURVE_POINTS, feature), grid, Documents([]))
+        return {"curve": _rounded(np.exp(logs[:, column])) for _, logs, _ in pieces if logs.any()}
+
+
+def _trust(weights: dict[str, Any] | None) -> dict[str, Any] | None:
+    """The summary's weights, with each memory as one expert beside the others."""
+    if not weights:
+        return None
+    experts = []
+    for i, memory in enumerate(weights["memories"]):
+        if own := [row[i] for row in weights["features"].values() if row[i] is not None]:
+            name = "naive Bayes" if memory == LONGEST else f"naive Bayes of {memory}"
+            experts.append({"name": name, "mean": fmean(own), "largest": max(own)})
+    return {"experts": experts + [{"name": k} | v for k, v in weights["experts"].items()], "pairs": weights["pairs"]}
 
 
 def _separations(items: tuple[Any, Floats], features: int) -> list[float | None]:
@@ -84,15 +106,15 @@ def _separations(items: tuple[Any, Floats], features: int) -> list[float | None]
     return [share if total > 0 else None for share, total in zip(shares.tolist(), totals.tolist(), strict=True)]
 
 
-def _extent(moments: Floats, values: Floats) -> tuple[float, float]:
-    """The x axis covers every class's mean, and the sample without its outliers (the curves, for a small sample)."""
+def _extent(moments: Floats, values: Floats, lone_margin: float) -> tuple[float, float]:
+    """Covers the classes' means, and the sample without its outliers (the curves, for a small sample)."""
     means, reach = moments[:, MEAN], 3 * np.sqrt(moments[:, SQUARES] / moments[:, COUNT])
     ends = (
         np.quantile(values, [0.005, 0.995], method="nearest") if len(values) >= 20 else [means - reach, means + reach]
     )
     points = np.concatenate([means, np.ravel(ends)])
     low, high = float(points.min()), float(points.max())
-    margin = max(0.1 * (high - low), 1e-12 * abs(high), 1e-300) if high > low else abs(high) / 10 + 1
+    margin = max(0.1 * (high - low) or lone_margin, 1e-12 * abs(high), 1e-300)
     return low - margin, high + margin
 
 

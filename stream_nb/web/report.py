@@ -17,7 +17,10 @@ from stream_nb.web.plots import Plots
 from stream_nb.web.sample import Reservoir, Sample
 
 MOST_CURVES, FEWEST_FEATURES = 4000, 10  # a curve is one feature in one class, and takes about 1 kB
-_SCRIPTS = ("plotly.min.js", "dom.js", "charts.js", "quality.js", "feature.js", "model.js", "report.js")
+_SCRIPTS = (
+    "plotly.min.js", "dom.js", "charts.js", "series.js", "decision.js", "quality.js", "zoom.js", "feature.js",
+    "experts.js", "model.js", "report.js",
+)  # fmt: skip
 _PAGE = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -56,6 +59,7 @@ class HtmlReport:
         data = {
             "title": self._title.encode(errors="replace").decode(),
             "evaluation": evaluation,
+            "decision": self._model.classifier.decision.in_force(),
             "overview": overview | {"features": shown},
             "features": len(features),
             "plots": {each["name"]: plots.feature(each["name"], self._reservoir.sample) for each in shown},

@@ -6,7 +6,7 @@ import pytest
 from stream_nb import NaiveBayes
 from stream_nb.codec.decode import Decoder
 from stream_nb.quality import drift
-from stream_nb.quality.live import Interval
+from stream_nb.quality.live import MOST_INTERVALS, Interval, Quality
 from tests.support.data import records_of
 
 
@@ -36,6 +36,20 @@ def test_a_rise_in_errors_is_dated_and_a_fall_is_no_alarm():
     [alarm] = drift.alarms([timeline([0.4] * 20 + [0.1] * 40 + [0.5] * 10 + [0.1] * 40)])
     assert (alarm.label, alarm.steady_until.timestamp(), alarm.time.timestamp(), alarm.lasting) == (None, 59, 60, False)
     assert (alarm.before, alarm.after) == pytest.approx((0.1, 0.5), abs=0.06)
+
+
+@pytest.mark.parametrize(("step_ms", "size", "steps"), [(400, 20, 500), (2000, 1, 1500)], ids=["busy", "slow"])
+def test_an_alarm_keeps_its_date_while_the_timeline_is_thinned(step_ms, size, steps):
+    shards, dates = [Quality(), Quality()], set()
+    streams = [timeline([0.1] * steps + [0.6] * 3 * steps, size=size, seed=p, step_ms=step_ms) for p in range(2)]
+    for i, intervals in enumerate(zip(*streams, strict=True), 1):
+        for shard, interval in zip(shards, intervals, strict=True):
+            shard.extend(interval)
+        if i > steps and i % (steps // 2) == 0:
+            dates |= {a.time.timestamp() for a in drift.alarms([s.timeline for s in shards]) if a.label is None}
+    [date] = dates
+    assert date == pytest.approx(steps * step_ms / 1000, abs=5 * step_ms / 1000)
+    assert len(shards[0].timeline) == MOST_INTERVALS
 
 
 def test_a_shift_in_the_predicted_classes_is_an_alarm():
@@ -69,5 +83,21 @@ def test_features_are_ranked_by_how_far_they_moved_within_classes():
     new = records_of([event(int(i % 5 == 0), True) for i in range(2000)])  # the priors changed too
     events = Decoder(True, model.settings).decode(new.values).labelled()
     found = {move.feature: move.distance for move in drift.moved(model.pipeline.statistics, events, model.settings)}
-    assert list(found) == ["swapped", "colour", "words", "still"]
-    assert found == pytest.approx({"swapped": 3, "colour": 0.6, "words": 0.25, "still": 0}, abs=0.12)
+    assert list(found) == ["swapped", "colour", "words"]
+    assert found == pytest.approx({"swapped": 3, "colour": 0.6, "words": 0.25}, abs=0.12)
+
+
+@pytest.mark.parametrize(("classes", "sampled"), [(2, 30), (3, 2000), (40, 200)])
+def test_features_that_differ_only_by_chance_have_not_moved(classes, sampled):
+    rng = np.random.default_rng(0)
+
+    def event(label, shift=0):
+        features = {f"x{i}": rng.normal(label) for i in range(20)} | {"moved": rng.normal(shift)}
+        strings = {"shop": f"s{rng.integers(30)}", "words": [f"w{k}" for k in rng.zipf(1.5, 6) % 300]}
+        return {"features": features | strings, "label": f"c{label}"}
+
+    model, old = NaiveBayes(), [event(i % classes) for i in range(1000)]
+    model.learn_many([e["features"] for e in old], [e["label"] for e in old])
+    new = records_of([event(i % classes, shift=2) for i in range(sampled)])
+    events = Decoder(True, model.settings).decode(new.values).labelled()
+    assert [move.feature for move in drift.moved(model.pipeline.statistics, events, model.settings)] == ["moved"]

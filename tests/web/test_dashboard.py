@@ -112,7 +112,7 @@ def check_charts(page):
     expect(page.locator("#feature h3")).to_have_text(f"{NUMBER}gaussian")
     expect(page.locator("#feature path.box")).to_have_count(3)
     assert sorted(trace.get("type", "curve") for trace in traces(page, "feature")) == sorted(
-        ["bar", "box", "curve"] * 3
+        ["bar", "box", "curve", "scatter"] * 3
     )
     page.get_by_title("constructor").click()
     expect(page.locator("#feature path.box")).to_have_count(2)
@@ -222,8 +222,13 @@ def test_curves_histograms_and_boxes_agree_with_the_data():
     a, b = np.random.default_rng(0).normal([[0], [4]], [[1], [2]], (2, 500))
     overview, numbers = plotted([*a, *b], ["a"] * 500 + ["b"] * 500)
     assert overview["features"][0]["separation"] == pytest.approx(np.var([a.mean(), b.mean()]) / np.var([a, b]))
-    drawn, edges = numbers["classes"]["b"], numbers["edges"]
-    assert drawn["curve"] == pytest.approx(list(map(NormalDist(b.mean(), b.std()).pdf, numbers["grid"])), abs=1e-4)
+    drawn = numbers["classes"]["b"]
+    grid, edges = (
+        np.linspace(*drawn["reach"], len(drawn["curve"])),
+        np.linspace(*drawn["span"], len(drawn["histogram"]) + 1),
+    )
+    assert (drawn["mean"], drawn["deviation"]) == pytest.approx((b.mean(), b.std()))
+    assert drawn["curve"] == pytest.approx(list(map(NormalDist(b.mean(), b.std()).pdf, grid)), abs=1e-4)
     assert np.diff(edges) * drawn["histogram"] * 500 == pytest.approx(np.histogram(b, edges)[0], abs=0.1)
     assert drawn["box"][1:4] == pytest.approx(np.percentile(b, [25, 50, 75]))
 
@@ -235,7 +240,7 @@ def test_curves_histograms_and_boxes_agree_with_the_data():
 def test_extreme_numbers_can_be_drawn(values, numeric):
     overview, numbers = plotted(values, ["a", "a", "b", "b"], numeric=numeric)
     json.dumps([overview, numbers], allow_nan=False)
-    assert np.diff(numbers["edges"]).min() > 0
+    assert all(np.diff(np.linspace(*drawn["span"], 41)).min() > 0 for drawn in numbers["classes"].values())
 
 
 def test_a_file_sorted_by_class_is_sampled_evenly():

@@ -2,7 +2,15 @@
 "use strict";
 
 const PALETTE = ["#2a6fdb", "#e8801a", "#1a9e77", "#c43d8b", "#7a5bd0", "#8c6239", "#17a5c4", "#9a9a1a"];
-const [GREY, RULE, RED] = ["#8a94a3", "#e8ebf0", "#c9372c"];
+const MORE_COLOURS = ["#e5534b", "#6fb52b", "#e377c2", "#d4ab00", "#5f8aa8", "#b04be0", "#c98b78", "#3fc4a5"];
+const [GREY, RED] = ["#8a94a3", "#e0453a"];
+const nthColour = (n) => [...PALETTE, ...MORE_COLOURS][n % (PALETTE.length + MORE_COLOURS.length)];
+
+/** Labels that are all numbers go in their order. Others stay as they are, the commonest first. */
+function inReadingOrder(items, labelOf) {
+  const numbers = items.every((item) => /^[-+]?\d*\.?\d+(e[-+]?\d+)?$/i.test(labelOf(item)));
+  return numbers ? items.toSorted((a, b) => labelOf(a) - labelOf(b)) : items;
+}
 
 const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 const hover = (texts) => ({ hoverinfo: "text", hovertext: texts.map((text) => plain(shorten(text, 120))) });
@@ -12,6 +20,7 @@ const namedAxis = (names, most = 18) => ({
   tickvals: names.map((_, i) => i),
   ticktext: names.map((name) => plain(shorten(name, most))),
   ticks: "",
+  ticklabeloverflow: "allow", // or Plotly hides a name that comes near the edge
   showgrid: false,
 });
 
@@ -53,31 +62,52 @@ function bars(rows, xaxis = {}) {
   };
 }
 
-const drawn = new WeakMap();
+const drawn = new Map();
 const resizes = new ResizeObserver((entries) => {
   for (const { target } of entries) if (target.clientWidth) Plotly.Plots.resize(target);
 });
 
+/** A `color` may name one of the theme's variables, such as "--text". */
 function draw(node, figure) {
-  const signature = JSON.stringify(figure);
-  if (drawn.get(node) === signature) return;
-  drawn.set(node, signature);
+  const style = getComputedStyle(document.documentElement);
+  const themed = (key, value) =>
+    key.endsWith("color") && typeof value === "string" && value.startsWith("--") ? style.getPropertyValue(value) : value;
   const { traces, height = 240, ...layout } = figure;
   for (const name of new Set(["xaxis", "yaxis", ...Object.keys(layout).filter((key) => /^.axis/.test(key))])) {
     const { title, ...axis } = layout[name] ?? {};
     layout[name] = {
-      gridcolor: RULE, zeroline: false, automargin: true, fixedrange: true, ticklabelstandoff: 5,
+      gridcolor: "--line", zeroline: false, automargin: true, fixedrange: true, ticklabelstandoff: 5,
       title: { text: title, standoff: 8, font: { size: 12 } }, ...axis,
     };
   }
-  node.style.height = `${height}px`;
   const common = {
-    font: { family: getComputedStyle(node).fontFamily, size: 12, color: "#4b5565" },
+    font: { family: style.fontFamily, size: 12, color: "--muted" },
+    paper_bgcolor: "--card",
+    plot_bgcolor: "--card",
+    hoverlabel: { bgcolor: "--card", bordercolor: "--muted", font: { color: "--text" } },
     margin: { l: 8, r: 8, t: 8, b: 8 },
     showlegend: false,
     hovermode: "closest",
     dragmode: false,
   };
-  Plotly.react(node, traces, { ...common, ...layout, height }, { displayModeBar: false });
+  const text = JSON.stringify([traces, { ...common, ...layout, height }], themed);
+  if (drawn.get(node)?.text === text) return;
+  drawn.set(node, { figure, text });
+  node.style.height = `${height}px`;
+  Plotly.react(node, ...JSON.parse(text), { displayModeBar: false, showTips: false, doubleClick: false });
   resizes.observe(node);
 }
+
+/** Calls `listener` with the x range that the reader drags out, or with null on a double click. */
+function onZoom(node, listener) {
+  node.removeAllListeners("plotly_relayout");
+  node.on("plotly_relayout", (change) => {
+    if ("xaxis.range[0]" in change && "xaxis.range[1]" in change) listener([...node.layout.xaxis.range]);
+  });
+  node.removeAllListeners("plotly_doubleclick");
+  node.on("plotly_doubleclick", () => listener(null));
+}
+
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
+  for (const [node, { figure }] of drawn) draw(node, figure);
+});

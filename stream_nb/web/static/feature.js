@@ -8,13 +8,35 @@ const NOTHING_TO_DRAW = {
   counts: "It counts things, in one multinomial with the other counts.",
 };
 
+const BOX_PARTS = ["lower whisker", "lower quartile", "median", "upper quartile", "upper whisker"];
+
+const evenly = ([low, high], count) => Array.from({ length: count }, (_, i) => low + ((high - low) * i) / (count - 1));
+const classHeading = ({ label, colour }) => el("span", swatch(colour), label);
+
+/** With four digits, or as many as it takes to show differences of `spread`. */
+function quantity(value, spread) {
+  const digits = 3 + Math.ceil(Math.log10(Math.abs(value) / spread));
+  const notation = value && (Math.abs(value) < 1e-5 || Math.abs(value) >= 1e16) ? "scientific" : "standard";
+  return format({ notation, maximumSignificantDigits: Number.isFinite(digits) ? Math.min(Math.max(digits, 4), 17) : 6 })(value);
+}
+
+/** Without smoothing, a value that rules a class out comes as about 700. */
+const isDecisive = (odds) => Math.abs(odds) > 600;
+const oddsText = (odds) => `${odds < 0 ? "−" : "+"}${isDecisive(odds) ? "∞" : Math.abs(odds).toFixed(2)}`;
+
 /** `shown` holds the label and the colour of each class to draw. A feature may have numbers and strings both. */
-function showFeature(card, { name, error, kind, numbers, categorical, text }, shown) {
+function showFeature(card, { name, error, kind, numbers, categorical, text }, shown, zoom) {
+  zoom.node.hidden = true;
   fill(card.title, name, kind && el("span.badge", kind));
   if (error) return card.show("", empty(error));
   if (!shown.length) return card.show("", empty("Pick a class under Priors."));
   const tables = [categorical && frequencies(categorical, shown), text && tellingWords(text, shown)].filter(Boolean);
-  if (numbers) return card.plot(numbersNote(numbers, kind), distributions(numbers, kind, shown), tables.flat());
+  const known = shown.filter(({ label }) => numbers?.classes[label]);
+  zoom.node.hidden = !known.length;
+  if (known.length) {
+    return zoom.plot(card, numbersNote(numbers, kind), distributions(numbers, kind, known), moments(numbers, known), tables.flat());
+  }
+  if (numbers && !tables.length) return card.show("", empty("The picked classes have no value of it."));
   card.show("", tables.length ? tables.flat() : empty(NOTHING_TO_DRAW[kind] ?? "It has no values yet, so the model ignores it."));
 }
 
@@ -24,24 +46,30 @@ function numbersNote({ sampled, classes }, kind) {
   return `Lines: the ${kind === "binned" ? "probability of each interval" : "fitted density"}. ${sample}`;
 }
 
-function distributions({ grid, edges, classes }, kind, shown) {
-  const known = shown.filter(({ label }) => classes[label]);
-  const [low, high, binned] = [edges[0], edges.at(-1), kind === "binned"];
+function distributions({ classes }, kind, known) {
+  const ends = known.flatMap(({ label }) => classes[label].span);
+  const [low, high, binned] = [Math.min(...ends), Math.max(...ends), kind === "binned"];
   const traces = known.flatMap(({ label, colour }, row) => {
-    const { curve, histogram, box } = classes[label];
+    const { span, histogram, reach, curve, box, deviation } = classes[label];
     const named = { hoverinfo: "text", hovertext: hover([label]).hovertext[0] };
     return [
       histogram && {
-        type: "bar", x: edges.slice(0, -1), y: histogram, offset: 0, width: edges[1] - low,
-        marker: { color: colour, opacity: known.length > 4 ? 0.12 : 0.28 }, ...named,
+        type: "bar", x: evenly(span, histogram.length + 1).slice(0, -1), y: histogram,
+        offset: 0, width: (span[1] - span[0]) / histogram.length,
+        marker: { color: colour, opacity: known.length > 4 ? 0.12 : 0.28, line: { width: 0 } }, ...named,
       },
-      curve && line(grid, curve, colour, {
+      curve && line(evenly(reach, curve.length), curve, colour, {
         line: { color: colour, width: 2, shape: binned ? "hvh" : "linear" }, yaxis: binned ? "y3" : "y", ...named,
       }),
       box && {
-        type: "box", orientation: "h", yaxis: "y2", y: [row], width: 0.6, hoverinfo: "x",
+        type: "box", orientation: "h", yaxis: "y2", y: [row], width: 0.6, hoverinfo: "skip",
         lowerfence: [box[0]], q1: [box[1]], median: [box[2]], q3: [box[3]], upperfence: [box[4]],
         line: { color: colour, width: 1.5 }, fillcolor: `${colour}40`,
+      },
+      // Plotly's own hover would call the whiskers min and max.
+      box && {
+        type: "scatter", mode: "markers", yaxis: "y2", x: box, y: box.map(() => row), marker: { opacity: 0 },
+        ...hover(box.map((value, i) => `${BOX_PARTS[i]} of ${label}: ${quantity(value, deviation)}`)),
       },
     ].filter(Boolean);
   });
@@ -61,28 +89,36 @@ function distributions({ grid, edges, classes }, kind, shown) {
   };
 }
 
+function moments({ classes }, known) {
+  const rows = known.map((each) => {
+    const { count, mean, deviation } = classes[each.label];
+    return [classHeading(each), whole(count), quantity(mean, deviation), quantity(deviation, deviation)];
+  });
+  return table(["In the model", ">Events", ">Mean", ">Std. dev."], rows);
+}
+
 function frequencies({ distinct, values }, shown) {
   const total = (byClass) => Object.values(byClass).reduce((sum, { count }) => sum + count, 0);
   const rows = Object.entries(values).sort(([, a], [, b]) => total(b) - total(a)).map(([value, byClass]) => [
     value,
     ...shown.map(({ label, colour }) => {
-      const { count, likelihood } = byClass[label] ?? {};
-      return meter(likelihood, `${percent(likelihood)} (${whole(count)})`, colour);
+      const { count, likelihood, log_odds = 0 } = byClass[label] ?? {};
+      return el("span", meter(likelihood, `${percent(likelihood)} (${whole(count)})`, colour), el("small.number", oddsText(log_odds)));
     }),
   ]);
   const which = rows.length < distinct ? `The ${rows.length} commonest of ${whole(distinct)} values` : "Each value";
   return [
-    el("p.note", `${which}: the smoothed likelihood in each class, and the count.`),
-    table(["Value", ...shown.map(({ label, colour }) => el("span", swatch(colour), label))], rows),
+    el("p.note", `${which}: the smoothed likelihood in each class and the count; below, the log odds against the other classes.`),
+    table(["Value", ...shown.map(classHeading)], rows),
   ];
 }
 
 function tellingWords({ distinct, words }, shown) {
-  const most = Math.max(...shown.flatMap(({ label }) => (words[label] ?? []).map(([, odds]) => odds)));
+  const most = Math.max(...shown.flatMap(({ label }) => (words[label] ?? []).map(([, odds]) => (isDecisive(odds) ? 1 : odds))));
   const lists = shown.map(({ label, colour }) => {
     const rows = (words[label] ?? []).toSorted(([, a], [, b]) => b - a)
-      .map(([word, odds]) => [word, meter(odds / most, `+${odds.toFixed(2)}`, colour)]);
-    return table([el("span", swatch(colour), label), ">Log odds"], rows.length ? rows : [["No word stands out", ""]]);
+      .map(([word, odds]) => [word, meter(Math.min(odds / most, 1), oddsText(odds), colour)]);
+    return table([classHeading({ label, colour }), ">Log odds"], rows.length ? rows : [["No word stands out", ""]]);
   });
   return [
     el("p.note", `Of ${plural(distinct, "word")}, those that tell most for each class against the others.`),

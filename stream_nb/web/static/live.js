@@ -32,39 +32,13 @@ byId("login").onsubmit = (submission) => {
   poll();
 };
 
-const period = el("select", { ariaLabel: "Events to judge by", onchange: () => showQuality() },
-  el("option", { value: "recent" }, "Recent events"), el("option", { value: "overall" }, "All events"));
 const health = new Health();
-const quality = new Quality(period);
+const quality = new LiveQuality();
 const model = new Model((name) => request(`dashboard/feature?${new URLSearchParams({ name })}`));
 new Trial((label) => model.colour(label));
 for (const part of [quality, model]) part.lack(empty("Waiting for the server."));
 
 let latest, shownModel, timer, polling;
-
-function showQuality() {
-  const { quality: { timeline, overall, ...periods }, alarms, moved } = latest;
-  period.hidden = !overall.events;
-  if (!overall.events) {
-    return quality.lack(empty("Nothing is graded yet. Once there is a model, ", "stream-nb learn",
-      " scores each new labelled event before learning it."));
-  }
-  const figures = periods[period.value] ?? overall;
-  const context = (key, as) => (figures === overall ? `${as(periods.recent[key])} recently` : `${as(overall[key])} over all`);
-  const last = alarms.at(-1);
-  quality.lack();
-  fill(quality.tiles,
-    tile("Accuracy", percent(figures.accuracy), context("accuracy", percent)),
-    tile("Log loss", fixed(figures.log_loss), context("log_loss", fixed)),
-    tile("Graded", whole(overall.events), "labelled events"),
-    tile("Drift alarms", whole(alarms.length), last ? `last: ${clockTime(last.time)}` : "steady so far"));
-  const marks = alarms.map(({ time }) => localTime(Date.parse(time)));
-  const times = timeline.map(({ time_ms }) => time_ms);
-  const axis = times.length ? timeAxis(times[0], times.at(-1)) : { visible: false };
-  quality.showSeries(times.map(localTime), timeline, axis, marks);
-  quality.showAlarms(alarms, moved);
-  quality.showFigures(figures);
-}
 
 async function showModel() {
   const wanted = `${latest.model_version} ${latest.pinned}`;
@@ -95,7 +69,7 @@ async function poll() {
     latest = await request("status");
     byId("name").textContent = document.title = latest.name;
     health.show(latest);
-    showQuality();
+    quality.show(latest);
     await showModel();
     showState("Live");
   } catch (error) {
@@ -106,6 +80,5 @@ async function poll() {
   timer = setTimeout(poll, Math.min(Math.max(pause, SHORTEST_PAUSE_MS), LONGEST_PAUSE_MS));
 }
 
-period.hidden = true;
 document.addEventListener("visibilitychange", poll);
 poll();

@@ -10,6 +10,8 @@ class Picker {
     const text = `Find a ${noun}`;
     this.search = el("input", { type: "search", placeholder: text, ariaLabel: text, oninput: () => this.render() });
     this.card.body.before(this.search);
+    this.card.body.addEventListener("keydown", (event) => this.step(event));
+    this.card.body.addEventListener("focusin", ({ target }) => this.stopAt(target.title));
   }
 
   show(note, items) {
@@ -24,7 +26,28 @@ class Picker {
     const focused = this.card.body.contains(document.activeElement) ? document.activeElement.title : null;
     const rest = found.length > LISTED && el("p.note", `Search to reach ${whole(found.length - LISTED)} more.`);
     this.card.show(this.note, found.slice(0, LISTED).map(this.button), found.length ? rest : empty("Nothing matches."));
-    [...this.card.body.children].find((node) => node.title === focused)?.focus({ preventScroll: true });
+    const stop = this.stopAt(focused ?? this.stop);
+    if (focused !== null) stop?.focus({ preventScroll: true });
+  }
+
+  get buttons() {
+    return [...this.card.body.querySelectorAll("button")];
+  }
+
+  /** Tab stops at one item only, and the arrow keys reach the others. */
+  stopAt(name) {
+    const stop = this.buttons.find((node) => node.title === name) ?? this.buttons[0];
+    for (const node of this.buttons) node.tabIndex = node === stop ? 0 : -1;
+    this.stop = stop?.title;
+    return stop;
+  }
+
+  step(event) {
+    const at = this.buttons.indexOf(event.target);
+    const to = { ArrowDown: at + 1, ArrowUp: at - 1, Home: 0, End: this.buttons.length - 1 }[event.key];
+    if (to === undefined) return;
+    event.preventDefault();
+    this.buttons[to]?.focus();
   }
 }
 
@@ -38,11 +61,14 @@ function swatch(colour) {
 }
 
 class Model {
-  slots = []; // the label that has each colour of the palette
-  picked = false; // until the reader picks classes, new ones take the free colours
+  slots = []; // the label that has each colour
+  picked = false; // until the reader picks classes, new ones take the palette's free colours
+  labels = [];
   name = null;
   data = null;
   detail = new Card("feature", "");
+  zoom = new Zoom(() => this.draw());
+  experts = new Experts();
   nothing = el("div");
 
   priors = new Picker("priors", "Priors", "class", ({ name, prior }) =>
@@ -56,7 +82,11 @@ class Model {
   /** `load` gives a feature's plot data by its name, or a promise of it. */
   constructor(load) {
     this.load = load;
-    this.cards = el("div.explorer", el("div.stack", this.priors.card.node, this.features.card.node), this.detail.node);
+    const clear = el("button", { type: "button", onclick: () => this.pick([]) }, "Clear picks");
+    this.priors.card.node.append(el("div.buttons.small", clear));
+    this.detail.chart.before(this.zoom.node);
+    const lists = el("div.stack", this.priors.card.node, this.features.card.node);
+    this.cards = el("div.stack", el("div.explorer", lists, this.detail.node), this.experts.node);
     section("model", "Model", this.nothing, this.cards);
   }
 
@@ -66,36 +96,44 @@ class Model {
   }
 
   colour(label) {
-    return PALETTE[this.slots.indexOf(label)];
+    return this.slots.includes(label) ? nthColour(this.slots.indexOf(label)) : undefined;
   }
 
-  async show({ classes, features }, note = "") {
+  async show({ classes, features, trust }, note = "") {
     const labels = classes.map(({ name }) => name);
     this.slots = this.slots.map((label) => (labels.includes(label) ? label : null));
-    if (!this.picked) for (const label of labels) if (!this.slots.includes(label)) this.seat(label);
-    const limit = labels.length > PALETTE.length ? `up to ${PALETTE.length}` : "which";
-    this.priors.show(`${plural(labels.length, "class", "classes")}. Pick ${limit} to plot.`, classes);
+    for (const label of this.picked ? [] : labels) {
+      if (!this.slots.includes(label) && this.freeSlot() < PALETTE.length) this.slots[this.freeSlot()] = label;
+    }
+    const listed = inReadingOrder(classes, ({ name }) => name);
+    this.labels = listed.map(({ name }) => name);
+    this.priors.show(`${plural(labels.length, "class", "classes")}. Pick which to plot.`, listed);
+    this.experts.show(trust);
     this.features.show(note || `${plural(features.length, "feature")}. Bars: variance explained by class.`, features);
     const feature = features.find(({ name }) => name === this.name) ?? features.find((f) => f.separation) ?? features[0];
     if (feature) await this.select(feature.name);
     else this.detail.show("", empty("The events so far had no features."));
   }
 
-  seat(label) {
-    const free = PALETTE.findIndex((_, i) => this.slots[i] == null);
-    if (free >= 0) this.slots[free] = label;
-    return free >= 0;
+  freeSlot() {
+    return [...this.slots, null].indexOf(null);
   }
 
   toggle(label) {
-    this.picked = true;
-    if (this.slots.includes(label)) this.slots[this.slots.indexOf(label)] = null;
-    else if (!this.seat(label)) this.slots[PALETTE.length - 1] = label;
+    const [slots, at] = [[...this.slots], this.slots.indexOf(label)];
+    if (at >= 0) slots[at] = null;
+    else slots[this.freeSlot()] = label;
+    this.pick(slots);
+  }
+
+  pick(slots) {
+    Object.assign(this, { slots, picked: true });
     this.priors.render();
-    this.draw();
+    this.zoom.set(null);
   }
 
   async select(name) {
+    if (name !== this.name) this.zoom.range = null;
     this.name = name;
     this.features.render();
     let data;
@@ -111,7 +149,7 @@ class Model {
 
   draw() {
     if (!this.data) return;
-    const shown = this.slots.filter((label) => label != null).map((label) => ({ label, colour: this.colour(label) }));
-    showFeature(this.detail, this.data, shown);
+    const shown = this.labels.filter((label) => this.slots.includes(label)).map((label) => ({ label, colour: this.colour(label) }));
+    showFeature(this.detail, this.data, shown, this.zoom);
   }
 }

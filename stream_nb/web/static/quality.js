@@ -11,14 +11,18 @@ class Quality {
   classes = new Card("classes", "Precision and recall");
   confusion = new Card("confusion", "Confusion");
   reliability = new Card("reliability", "Reliability");
+  curves = new DecisionCurves();
+  comparison = new Card("comparison", "Beside other names");
   cards = el("div.stack",
     el("div.cards", this.accuracy.node, this.loss.node),
     this.alarms.node,
-    el("div.cards", this.classes.node, this.confusion.node, this.reliability.node));
+    this.comparison.node,
+    el("div.cards.pairs", this.classes.node, this.confusion.node,
+      this.curves.ranking.node, this.curves.coverage.node, this.reliability.node));
   nothing = el("div");
 
   constructor(...controls) {
-    this.alarms.node.hidden = true;
+    this.alarms.node.hidden = this.comparison.node.hidden = true;
     section("quality", "Quality", ...controls, this.tiles, this.nothing, this.cards);
   }
 
@@ -29,7 +33,7 @@ class Quality {
   }
 
   /** `points` have `accuracy` and `log_loss`; `marks` are places on the x axis. */
-  showSeries(x, points, xaxis, marks = []) {
+  showSeries({ x, points, xaxis, marks }) {
     const shapes = marks.map((at) => ({
       type: "line", x0: at, x1: at, yref: "paper", y0: 0, y1: 1, line: { color: RED, width: 1.5, dash: "dot" },
     }));
@@ -44,44 +48,40 @@ class Quality {
       figure("log_loss", PALETTE[4], { rangemode: "tozero", hoverformat: ".3f" }));
   }
 
-  showAlarms(alarms, moved) {
-    this.alarms.node.hidden = !alarms.length;
-    const rows = alarms.toReversed().map(({ time, label, before, after, lasting }) => [
-      clockTime(time),
-      label === null ? "Errors" : `Predictions of ${label}`,
-      `${percent(before)} → ${percent(after)}${lasting ? "" : ", for a while"}`,
-    ]);
-    const moves = moved.slice(0, 3).map((move) => `${move.feature} (${move.distance.toFixed(2)} ${move.measure})`);
-    this.alarms.show(moves.length ? `Moved most: ${moves.join(", ")}.` : "", table(["When", "What", "Change"], rows));
-  }
-
-  showFigures({ classes, confusion, reliability }) {
-    const ranked = Object.entries(classes).sort(([, a], [, b]) => b.events - a.events);
-    const rows = ranked.map(([label, c]) => [label, whole(c.events), meter(c.precision), meter(c.recall)]);
-    this.classes.show("The commonest class first.", table(["Class", ">Events", ">Precision", ">Recall"], rows));
-    this.showConfusion(ranked, confusion);
-    this.showReliability(reliability);
+  showFigures(figures, decision) {
+    const ranked = Object.entries(figures.classes).sort(([, a], [, b]) => b.events - a.events);
+    const rows = inReadingOrder(ranked, ([label]) => label)
+      .map(([label, c]) => [label, whole(c.events), meter(c.precision), meter(c.recall)]);
+    this.classes.show("Of the labels that were given.", table(["Class", ">Events", ">Precision", ">Recall"], rows));
+    this.showConfusion(ranked, figures.confusion);
+    this.curves.show(figures, decision);
+    this.showReliability(figures.reliability);
   }
 
   showConfusion(ranked, confusion) {
-    const labels = ranked.slice(0, MATRIX_CLASSES).map(([label]) => label);
-    const counts = labels.map((truth) => labels.map((guess) => confusion[truth]?.[guess] ?? 0));
-    const shares = counts.map((row, i) => row.map((count) => count / (ranked[i][1].events || 1)));
-    const texts = counts.map((row, i) => row.map((n, j) => `${whole(n)} of ${labels[i]} predicted as ${labels[j]}`));
+    const shown = inReadingOrder(ranked.slice(0, MATRIX_CLASSES), ([label]) => label);
+    const labels = shown.map(([label]) => label);
+    const guesses = labels.some((truth) => confusion[truth]?.[""] >= 0.5) ? [...labels, ""] : labels;
+    const names = guesses.map((guess) => guess || "no label");
+    const counts = labels.map((truth) => guesses.map((guess) => confusion[truth]?.[guess] ?? 0));
+    const shares = counts.map((row, i) => row.map((count) => count / (shown[i][1].events || 1)));
+    const texts = counts.map((row, i) => row.map((n, j) => `${whole(n)} of ${labels[i]} predicted as ${names[j]}`));
     const trace = {
       type: "heatmap", z: shares, zmin: 0, zmax: 1, xgap: 2, ygap: 2, showscale: false,
-      colorscale: [[0, "#f4f7fc"], [0.15, "#c9dcf8"], [1, "#1d56b3"]],
-      hoverinfo: "text", hovertext: texts.map((row) => hover(row).hovertext),
+      // See-through, so that the shades suit either theme.
+      colorscale: [[0, 0.06], [0.15, 0.25], [1, 0.8]].map(([share, alpha]) => [share, `rgba(58, 128, 235, ${alpha})`]),
+      hoverinfo: "text", hovertext: texts.map((row) => hover(row).hovertext), textfont: { color: "--text" },
       ...(labels.length <= 6 && { text: counts.map((row) => row.map(whole)), texttemplate: "%{text}" }),
     };
     const cut = ranked.length > labels.length;
+    const crowded = names.length * Math.max(...names.map((name) => name.length)) > 30;
     this.confusion.plot(
       cut ? `The ${labels.length} commonest of ${whole(ranked.length)} classes.` : "Shaded by share of the true class.",
       {
         traces: [trace],
-        height: labels.length > 6 ? 340 : 260,
-        xaxis: { ...namedAxis(labels, 12), title: "predicted" },
-        yaxis: { ...namedAxis(labels, 12), title: "true", autorange: "reversed" },
+        height: labels.length > 6 ? 380 : 260,
+        xaxis: { ...namedAxis(names, 14), title: "predicted", tickangle: crowded ? (names.length > 6 ? -90 : -45) : 0 },
+        yaxis: { ...namedAxis(labels, 14), title: "true", autorange: "reversed" },
       },
       cut && commonestMistakes(confusion),
     );
@@ -99,6 +99,15 @@ class Quality {
     this.reliability.plot("Below the diagonal, the model is too sure.",
       { traces: [ideal, curve], height: 260, xaxis: axis("highest posterior"), yaxis: axis("right") });
   }
+}
+
+/** Average precision if there are two classes, and coverage if some events get no label. */
+function decisionTiles({ positive, average_precision, coverage, labelled_accuracy }, decision) {
+  return [
+    average_precision !== null && tile("Average precision", fixed(average_precision), `of ${positive}`),
+    (decision.min_confidence || coverage < 0.9995) &&
+      tile("Coverage", percent(coverage), `${percent(labelled_accuracy)} of those right`),
+  ].filter(Boolean);
 }
 
 function commonestMistakes(confusion) {
