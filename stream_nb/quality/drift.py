@@ -23,6 +23,7 @@ LEAST_RISE, LEAST_SHIFT = 0.02, 0.1  # the smallest changes that raise an alarm:
 LEAST_DEVIATIONS, LEAST_VARIATION = 0.1, 0.05  # the smallest moves that are named, beyond what chance gives
 CLASSES_WATCHED, TERMS_COMPARED, MOVES_SHOWN = 10, 50, 10
 _MOST_VALUES = 40_000  # fed to one detector. Feeding fewer values than events only makes it more cautious.
+_HINDSIGHT = 200  # values after a detection that help to locate the change
 
 _Fractions = list[tuple[int, int]]  # numerators and denominators
 
@@ -86,7 +87,7 @@ def _rate_alarms(label: str | None, times: Ints, partitions: Ints, counts: _Frac
     centred = np.clip(rates - levels[partitions] + hits.sum() / totals.sum(), 0, 1)
     # Each interval is repeated once for each of its events, up to a limit.
     repeated = np.arange(len(times)).repeat(np.minimum(totals, _MOST_VALUES // len(times) + 1).astype(np.int64))
-    stretches = np.split(repeated, list(_changes(centred[repeated])))
+    stretches = _without_transitions(np.split(repeated, list(_changes(centred[repeated]))), centred, len(levels))
     for earlier, later in pairwise(stretches):
         before, after = _mean_rates(rates, partitions, earlier, later)
         mean = (before + after) / 2
@@ -101,15 +102,33 @@ def _rate_alarms(label: str | None, times: Ints, partitions: Ints, counts: _Frac
 
 
 def _changes(rates: Floats) -> Iterator[int]:
-    """The position of each change. ADWIN detects one, and the peak of the cumulative deviation locates it."""
+    """The position of each change. ADWIN detects one, and then starts afresh from it."""
     detector, start = ADWIN(), 0
-    values = np.diff(np.floor(rates.cumsum() + 0.5), prepend=0)  # 0 or 1, evenly spread
-    for stop, value in enumerate(values.tolist(), 1):
+    values = np.diff(np.floor(rates.cumsum() + 0.5), prepend=0).tolist()  # 0 or 1, evenly spread
+    for stop, value in enumerate(values, 1):
         detector.update(value)
         if detector.drift_detected:
-            window = rates[start:stop]
-            start += int(np.abs((window - window.mean()).cumsum()[:-1]).argmax()) + 1
+            start += _best_split(rates[start : stop + _HINDSIGHT], stop - start)
             yield start
+            detector = ADWIN()
+            for again in values[start:stop]:
+                detector.update(again)
+
+
+def _best_split(rates: Floats, before: int) -> int:
+    """The position, below `before`, where a step in the mean explains most of the variance."""
+    left = np.arange(1, max(before, 2))
+    return (
+        int(((rates - rates.mean()).cumsum()[: len(left)] ** 2 / (left * np.maximum(len(rates) - left, 1))).argmax())
+        + 1
+    )
+
+
+def _without_transitions(stretches: list[Ints], rates: Floats, partitions: int) -> list[Ints]:
+    """Partitions meet one change in turn. The few intervals in which they do would make it look like two."""
+    steps = np.diff([rates[each].mean() for each in stretches])
+    onward = [False, *(steps[:-1] * steps[1:] > 0), False]
+    return [each for each, on in zip(stretches, onward, strict=False) if not on or each[-1] - each[0] >= 2 * partitions]
 
 
 def _mean_rates(rates: Floats, partitions: Ints, *stretches: Ints) -> list[float]:

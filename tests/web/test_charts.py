@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from stream_nb.service import Service
 from stream_nb.settings import Settings
 from tests.support.commands import cli
-from tests.web.test_dashboard import browser, learn, page, ticks, traces  # noqa: F401
+from tests.web.test_dashboard import learn, ticks, traces
 
 
 def report(page, tmp_path, events, config):
