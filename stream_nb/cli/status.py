@@ -45,8 +45,8 @@ def main(settings: Settings, as_json: bool = False) -> None:
     if found.dead_letters:
         print_table(
             "Dead letters",
-            ["from", "cause", "count", f"in {duration(RECENT_S)}", "latest reason"],
-            [(d.topic, d.cause, d.count, d.recent, d.latest_reason) for d in found.dead_letters],
+            ["from", "cause", "count", f"in {duration(RECENT_S)}", "reason"],
+            [(d.topic, d.cause, r.count, r.recent, r.latest) for d in found.dead_letters for r in d.reasons],
         )
     if found.quality.overall.events:
         _show_quality(found.quality.overall, found.quality.recent)

@@ -1,9 +1,9 @@
 """The API's routes. Those that may block are plain functions, which FastAPI runs on threads."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 from starlette.concurrency import run_in_threadpool
 
@@ -21,6 +21,7 @@ from stream_nb.web.send import Acknowledged, EventSender
 from stream_nb.web.subscribers import Broadcast, Subscriber
 
 _EVENT = {"id": "e1", "features": {"petal_length": 5.1, "colour": "blue"}}
+_Explain = Annotated[bool, Query(description="Add each feature's part in the posteriors, under `explanation`.")]
 _READING, _WRITING = failures(401, 403, 503), failures(400, 401, 403, 408, 413, 422, 503)
 
 
@@ -33,7 +34,7 @@ def event_routes(live: Live, predictor: Predictor, broadcast: Broadcast) -> APIR
         responses=_WRITING,
         openapi_extra=takes(UnlabelledEvent, example=_EVENT),
     )
-    async def predict(request: Request, explain: bool = False) -> Response:
+    async def predict(request: Request, explain: _Explain = False) -> Response:
         """The posteriors of one event, or of each in a list, as a scorer would write them. Nothing goes to Kafka."""
         return await predictor.respond(request)
 

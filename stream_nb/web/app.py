@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from stream_nb.errors import Refusal
 from stream_nb.service import Service
-from stream_nb.web import api, dashboard, openapi
+from stream_nb.web import api, dashboard, openapi, trial
 from stream_nb.web.budget import Budget
 from stream_nb.web.connections import TimedConnection
 from stream_nb.web.guard import Guard, is_loopback, read_token
@@ -37,12 +37,13 @@ def create_app(service: Service) -> FastAPI:
         with live:
             yield
 
-    # FastAPI's documentation pages are off, because they load their scripts from the internet.
+    # FastAPI's documentation pages load their scripts from the internet, so /docs is our own.
     app = FastAPI(title="stream-nb", version=version("stream-nb"), lifespan=lifespan, docs_url=None, redoc_url=None)
     app.state.live, app.state.broadcast = live, broadcast
     app.include_router(api.event_routes(live, predictor, broadcast))
     app.include_router(api.state_routes(live))
-    app.include_router(dashboard.routes(live))
+    app.include_router(dashboard.routes(live, needs_token=token is not None))
+    app.include_router(trial.routes(live, predictor))
     openapi.complete(app, needs_token=token is not None)
     app.add_middleware(_PredictFastPath, predictor)
     app.add_middleware(Budget)

@@ -1,30 +1,43 @@
 """The dashboard's routes: its page, its scripts, and the data for its charts."""
 
 import random
+import shlex
 from functools import lru_cache
 from threading import Lock
 from typing import Any
 
 import msgspec
 from fastapi import APIRouter, HTTPException, Request, Response
-from fastapi.responses import FileResponse
+from fastapi.responses import FileResponse, HTMLResponse
 
 from stream_nb.codec.decode import Decoded
 from stream_nb.service.published import PublishedModel
+from stream_nb.settings import Settings
 from stream_nb.status.cached import Cached
 from stream_nb.status.sampling import newest_events
 from stream_nb.web.assets import assets
 from stream_nb.web.guard import POLICY
 from stream_nb.web.live import Live
 from stream_nb.web.plots import Plots
+from stream_nb.web.reference import reference_page
 from stream_nb.web.sample import Sample, without_personal_details
 
 # Plotly writes a style element of its own. Scripts stay confined to this server's files.
 _PAGE_POLICY = POLICY.decode().replace("style-src 'self'", "style-src 'self' 'unsafe-inline'")
 _TYPES = {".js": "text/javascript", ".css": "text/css"}  # some systems' MIME tables have these wrong
+_NOT_SHARED = {
+    "bootstrap_servers",
+    "name",
+    "token",
+    "token_file",
+    "instance_id",
+    "log_format",
+    "metrics_host",
+    "metrics_port",
+}
 
 
-def routes(live: Live) -> APIRouter:
+def routes(live: Live, needs_token: bool) -> APIRouter:
     """All open dashboards share the cached data, and nothing is read until one of them asks."""
     router, files, lock = APIRouter(include_in_schema=False), assets(), Lock()
 
@@ -38,8 +51,22 @@ def routes(live: Live) -> APIRouter:
         return Plots(published.pipeline.classifier)
 
     @router.get("/")
-    async def page() -> Response:
-        return FileResponse(files["index.html"], headers={"Content-Security-Policy": _PAGE_POLICY})
+    def page() -> Response:
+        """The page is told whether to ask for a token, so that its first request need not fail."""
+        text = files["index.html"].read_text("utf-8").replace("{needs_token}", str(needs_token).lower())
+        return HTMLResponse(text, headers={"Content-Security-Policy": _PAGE_POLICY, "Cache-Control": "no-cache"})
+
+    @router.get("/docs")
+    def reference(request: Request) -> Response:
+        return HTMLResponse(reference_page(request.app.openapi()))
+
+    @router.get("/dashboard/server")
+    def server() -> Response:
+        """What a command needs to reach this server's model. Of the other settings, only the names are given."""
+        settings = live.settings
+        defaults = Settings(name=settings.name)
+        others = [name for name, value in settings if name not in _NOT_SHARED and value != getattr(defaults, name)]
+        return _json({"name": settings.name, "broker": shlex.quote(settings.bootstrap_servers), "settings": others})
 
     @router.get("/static/{name}")
     def static(name: str, request: Request) -> Response:

@@ -19,7 +19,8 @@ POLICY = (
     b"base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
 _ALWAYS = [(b"x-content-type-options", b"nosniff"), (b"cross-origin-resource-policy", b"same-origin")]
-_OPEN = ("/", "/healthz", "/readyz")  # these and /static/ hold no data, and the page must load to ask for the token
+# These and /static/ hold no data, and the dashboard must load to ask for the token.
+_OPEN = ("/", "/docs", "/healthz", "/readyz")
 
 
 class Guard:

@@ -11,6 +11,10 @@ from stream_nb.web.bodies import MAX_EVENTS
 from stream_nb.web.problems import Failure
 
 _REFERENCE = "#/components/schemas/{model}"
+_INTRODUCTION = (
+    "Predict, send events and watch the service, without a Kafka client. Bodies are JSON. A server that has a token "
+    "takes it in the header `Authorization: Bearer TOKEN`. The OpenAPI document is at `/openapi.json`."
+)
 _MEANINGS = {
     400: "The body is not JSON.",
     401: "The server has a token, and the request lacks it.",
@@ -37,6 +41,7 @@ def takes(*contracts: type, example: object) -> dict[str, Any]:
 def complete(app: FastAPI, needs_token: bool) -> None:
     """Add the event contracts, and the token, to the document that FastAPI keeps."""
     document = app.openapi()
+    document["info"]["description"] = _INTRODUCTION
     contracts: list[type[BaseModel]] = [UnlabelledEvent, LabelledEvent, LateLabel, Failure]
     _, schemas = models_json_schema([(each, "validation") for each in contracts], ref_template=_REFERENCE)
     document["components"]["schemas"] |= schemas["$defs"]

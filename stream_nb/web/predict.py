@@ -45,8 +45,12 @@ class Predictor:
 
     async def respond(self, request: Request) -> Response:
         explain, body = _wants_explanations(request), await read_body(request)
-        published, count = self._live.serving, len(body.events)
-        classes = len(published.pipeline.statistics.classes)
+        texts = await self.answers(self._live.serving, body, explain)
+        return Response(b"[%s]" % b",".join(texts) if body.is_list else texts[0], media_type="application/json")
+
+    async def answers(self, published: PublishedModel, body: Body, explain: bool) -> list[bytes]:
+        """Each event's prediction as JSON. Any bad event raises a Problem."""
+        count, classes = len(body.events), len(published.pipeline.statistics.classes)
         if count > (most := MAX_EXPLAINED if explain else max(MAX_POSTERIORS // classes, 1)):
             raise Problem("too_large", f"the answer to {count:,} events would be too large: send at most {most:,}")
         if explain or body.size > _QUICK_BYTES or count * classes > _QUICK_POSTERIORS:
@@ -55,8 +59,7 @@ class Predictor:
             answers = await self._join_batch(published, body)
         if Rejection in map(type, answers):
             body.refuse_any({i: answer for i, answer in enumerate(answers) if isinstance(answer, Rejection)})
-        texts = cast(list[bytes], answers)
-        return Response(b"[%s]" % b",".join(texts) if body.is_list else texts[0], media_type="application/json")
+        return cast(list[bytes], answers)
 
     def _join_batch(self, published: PublishedModel, body: Body) -> asyncio.Future[list[Answer]]:
         loop = asyncio.get_running_loop()

@@ -30,6 +30,8 @@ _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
 class Failure(BaseModel):
+    """Why a request was not served."""
+
     model_config = ConfigDict(use_attribute_docstrings=True)
 
     cause: Cause | Unserved

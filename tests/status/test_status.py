@@ -12,7 +12,7 @@ from stream_nb.service import Service
 from stream_nb.service.follower import Follower
 from stream_nb.service.topics import create_topics
 from stream_nb.settings import Settings
-from stream_nb.status.dead_letters import DeadLetterCounter
+from stream_nb.status.dead_letters import MOST_REASONS, DeadLetterCounter
 from stream_nb.status.inputs import Input, idle_warnings
 from tests.support.commands import cli
 from tests.support.data import blobs
@@ -104,6 +104,26 @@ def test_settings_that_do_nothing_or_harm_are_named_in_the_log_and_by_status(in_
     service.learn(drain=True)
     assert [warning in each for each in warnings_of(service)] == [True]
     assert warning in caplog.text
+
+
+def test_dead_letters_of_one_cause_are_counted_by_reason_up_to_a_limit(in_memory):
+    def reasons_after(events):
+        send(in_memory, in_memory.settings.labelled_topic, events)
+        in_memory.learn(drain=True)
+        return {each.cause: each for each in counts.update()}
+
+    counts = DeadLetterCounter(in_memory.connect(), in_memory.settings.dead_letters_topic)
+    huge = [{"features": {f"f{i}": 1e200}, "label": "a"} for i in range(MOST_REASONS + 5)]
+    found = reasons_after([huge[1]] * 3 + [huge[2]] + [b"[1, 2 x", b"[1, 2, 3 x"])
+    assert [(r.latest[:11], r.count, r.recent) for r in found["bad_value"].reasons] == [
+        ("features.f1", 3, 3),
+        ("features.f2", 1, 1),
+    ]
+    assert [r.count for r in found["not_json"].reasons] == [2]  # they differ only in their columns
+
+    many = reasons_after(huge)["bad_value"]
+    assert (len(many.reasons), many.reasons[-1].latest) == (MOST_REASONS + 1, "(other reasons)")
+    assert many.count == many.recent == 4 + len(huge)
 
 
 def test_dead_letters_are_counted_exactly_and_each_once(in_memory):

@@ -1,13 +1,12 @@
 """The dashboard and the report, in a real browser; and the numbers that they draw."""
 
 import json
-import shutil
 from contextlib import closing
 from statistics import NormalDist
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from stream_nb import NaiveBayes
 from stream_nb.data.batch import Batch
@@ -18,10 +17,10 @@ from stream_nb.service.topics import create_topics
 from stream_nb.settings import Settings
 from stream_nb.web.plots import Plots
 from stream_nb.web.sample import RESERVOIR_EVENTS, Reservoir, Sample
+from tests.support.browsing import fast_forward_to, retype
 from tests.support.commands import cli
 from tests.support.data import blobs
-from tests.support.needs import lacking
-from tests.support.peer import as_bytes, wait_until
+from tests.support.peer import as_bytes
 
 IMAGE = "<img src=x onerror=alert(1)>"
 BOLD = "<b>&lt;</b>"  # Plotly's own markup, short enough to be shown whole
@@ -29,8 +28,6 @@ CLOSING = "</script><!--<script>"
 LABELS = {"c0": IMAGE, "c1": BOLD, "c2": "constructor"}
 NUMBER = "<i>x</i> & #?/"
 TOKEN = "a-token-for-this-test"
-
-expect.set_options(timeout=60_000)
 
 
 def awkward(count, seed=0):
@@ -47,42 +44,12 @@ def awkward(count, seed=0):
     ]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (path := next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)):
-        lacking("install Chromium to test the dashboard")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_context() as context:
-        page = context.new_page()
-        page.set_default_timeout(60_000)
-        page.errors, page.urls = [], []
-        page.on("console", lambda message: message.type == "error" and page.errors.append(message.text))
-        page.on("pageerror", lambda error: page.errors.append(str(error)))
-        page.on("request", lambda request: page.urls.append(request.url))
-        yield page
-
-
 def learn(service, events):
     with closing(service.connect()) as transport:
         create_topics(transport, service.settings)
         messages = Messages.of([(None, as_bytes(event)) for event in events])
         list(Feeder(transport, service.settings.labelled_topic).send(messages))
     service.learn(drain=True)
-
-
-def fast_forward_to(page, text):
-    def shown():
-        page.wait_for_function("() => !polling")
-        page.clock.fast_forward(15_000)
-        page.wait_for_function("() => !polling")
-        return text in page.locator("main").inner_text()
-
-    wait_until(shown)
 
 
 def traces(page, card):
@@ -137,7 +104,7 @@ def test_the_dashboard_follows_a_service_from_nothing_and_keeps_markup_as_text(p
         assert len(traces(page, "rates")[0]["y"]) >= 2
 
         features = {NUMBER: 1.2, "words": ["<u>c1</u>"]}
-        page.get_by_label("Features as JSON").fill(json.dumps(features))
+        retype(page.get_by_label("Features as JSON"), json.dumps(features))
         page.get_by_role("button", name="Predict").click()
         posteriors = service.published().model.predict_proba_one(features)
         assert traces(page, "posteriors")[0]["x"] == pytest.approx(sorted(posteriors.values(), reverse=True))
@@ -145,7 +112,7 @@ def test_the_dashboard_follows_a_service_from_nothing_and_keeps_markup_as_text(p
         assert sum(traces(page, "evidence")[0]["x"]) == pytest.approx(np.log(first / second))
         expect(ticks(page, "evidence")).to_have_text(["words: <u>c1</u>", NUMBER, "(prior)"])
 
-        page.get_by_label("Features as JSON").fill("{oops")
+        retype(page.get_by_label("Features as JSON"), "{oops")
         page.get_by_role("button", name="Predict").click()
         expect(page.locator("#event [role=alert]")).to_contain_text("not JSON")
         page.get_by_role("button", name="Use a recent event").click()
@@ -165,15 +132,15 @@ def test_a_large_model_behind_a_token_is_fetched_a_feature_at_a_time_and_only_wh
     with serving(service) as client:
         assert client.get("/dashboard/example").status_code == 401
         page.goto(str(client.base_url))
-        page.get_by_label("needs its token").fill("wrong")
+        retype(page.get_by_label("needs its token"), "wrong")
         page.keyboard.press("Enter")
         expect(page.locator("#refused")).to_be_visible()
-        page.get_by_label("needs its token").fill(TOKEN)
+        retype(page.get_by_label("needs its token"), TOKEN)
         page.keyboard.press("Enter")
 
         expect(page.locator("#feature path.box")).to_have_count(8)
         expect(page.locator("#features .choice")).to_have_count(100)
-        page.get_by_label("Find a feature").fill("f999")
+        retype(page.get_by_label("Find a feature"), "f999")
         page.get_by_title("f999").click()
         expect(page.locator("#feature h3")).to_have_text("f999gaussian")
         assert sum("dashboard/feature" in each for each in page.urls) == 2

@@ -42,8 +42,25 @@ function duration(seconds) {
   return `${whole(seconds / size)} ${unit}`;
 }
 
+const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.?!]$/.test(text) ? "" : ".");
+
+/** The live page's `name`, `broker` and other `settings`. The report has none. */
+const server = {};
+
+/** Code to paste. Without this server's flags, a command of ours would reach another model. */
+function command(text, name = server.name) {
+  if (!name || !text.startsWith("stream-nb ")) return el("code", text);
+  const flags = ` -b ${server.broker} --name${name[0] === "-" ? "=" : " "}${name}`;
+  return el("code.command", text.replace(/ --|$/, (rest) => flags + rest));
+}
+
+/** To follow a command, if the flags are not all that it needs. */
+const settingsNote = () => server.settings?.length > 0 &&
+  el("small", ` Add this server's --config or variables, which set ${server.settings.join(", ")}.`);
+
 /** What is missing, and how to get it. Every second part is a command. */
-const empty = (...parts) => el("p.empty", el("span", parts.map((part, i) => (i % 2 ? el("code", part) : part))));
+const empty = (...parts) =>
+  el("p.empty", el("span", parts.map((part, i) => (i % 2 ? command(part) : part)), parts.length > 1 && settingsNote()));
 
 const tile = (name, value, note = "") => el("div.tile", el("span", name), el("strong", value), el("small", note));
 

@@ -2,6 +2,8 @@
 "use strict";
 
 const REMEMBERED_POLLS = 100;
+// Only these are offered for pasting, because a warning may also quote a label, which can hold anything.
+const ADVISED = /`(stream-nb (?:learn|score|model unpin|join --default-label))`/;
 
 class Health {
   history = [];
@@ -15,19 +17,34 @@ class Health {
     section("health", "Health", this.warnings, this.tiles, this.cards);
   }
 
-  show({ learners, scorers, model_age_s, model_version, pinned, dead_letters, warnings }) {
+  /** Returns the service's state in a few words, and its tone. */
+  show({ learners, scorers, model_age_s, model_version, pinned, replaced_by, dead_letters, warnings }) {
     this.cards.hidden = false;
-    const others = warnings.filter((warning) => !warning.startsWith("drift:")); // Quality shows those
-    if (pinned !== null) others.push(`scorers are pinned to checkpoint ${pinned}, and so are Model and Try it below`);
-    fill(this.warnings, others.map((warning) => el("p.warning", warning[0].toUpperCase() + warning.slice(1))));
-    const rate = (name, { processed_per_s, arriving_per_s }) =>
-      tile(name, `${whole(processed_per_s)}/s`, `${whole(arriving_per_s)}/s arriving`);
+    const faults = warnings.filter((warning) => !warning.startsWith("drift:")); // Quality shows those
+    const commands = (text) => text.split(ADVISED).map((part, i) =>
+      (i % 2 ? command(part, (part.endsWith("score") && replaced_by) || server.name) : part));
+    const advice = (kind, text) => el(`p.${kind}`, commands(sentence(text)), ADVISED.test(text) && settingsNote());
+    const unstarted = [["learner", learners, "learn"], ["scorer", scorers, "score"]].filter(([, { members }]) => !members);
+    fill(this.warnings,
+      faults.map((fault) => advice("warning", fault)),
+      replaced_by !== null && el("p.warning", el("strong", replaced_by), ` was promoted in place of ${server.name}. `,
+        `The scorers below are its scorers. Quality, Model and Try it still show ${server.name}.`),
+      pinned !== null && advice("warning",
+        `scorers, Model and Try it are pinned to checkpoint ${pinned}, until \`stream-nb model unpin\``),
+      unstarted.filter(([, { waiting_s }]) => waiting_s === null).map(([role, , verb]) =>
+        advice("notice", `no ${role} is running, and nothing waits for one. To start one: \`stream-nb ${verb}\``)));
+    const rate = (name, { processed_per_s, arriving_per_s, members }) => tile(name, `${whole(processed_per_s)}/s`,
+      `${whole(arriving_per_s)}/s arriving, ${plural(members, "process", "processes")}`);
     fill(this.tiles,
       rate("Learning", learners), tile("Learners' lag", whole(learners.lag), "events to learn"),
       rate("Scoring", scorers), tile("Scorers' lag", whole(scorers.lag), "events to score"),
       tile("Model age", duration(model_age_s), model_age_s === null ? "no model yet" : `version ${whole(model_version)}`));
     this.showRates([Date.now(), learners.processed_per_s, scorers.processed_per_s]);
     this.showLetters(dead_letters);
+    if (faults.length) return [plural(faults.length, "warning"), "warned"];
+    if (replaced_by !== null) return ["Replaced", "warned"];
+    if (unstarted.length) return [`No ${unstarted.map(([role]) => role).join(" or ")}`, ""];
+    return pinned === null ? ["Live", "live"] : ["Pinned", "warned"];
   }
 
   showRates(point) {
@@ -45,10 +62,11 @@ class Health {
 
   showLetters(causes) {
     if (!causes.length) return this.letters.show("", empty("None. Records that cannot be used appear here, with the reason."));
-    const rows = causes.toSorted((a, b) => b.recent - a.recent).map(({ topic, latest_reason, recent, count }) => [
-      el("span", latest_reason, el("small", topic)), whole(recent), whole(count),
-    ]);
-    this.letters.show(el("span", "The latest of each cause. For the records: ", el("code", "stream-nb tail --dead-letters")),
+    const rows = causes.flatMap(({ topic, cause, reasons }) => reasons.map((reason) => ({ topic, cause, ...reason })))
+      .sort((a, b) => b.recent - a.recent)
+      .map(({ topic, cause, latest, recent, count }) =>
+        [el("span", latest, el("small", `${cause}, from ${topic}`)), whole(recent), whole(count)]);
+    this.letters.show(el("span", "For the records: ", command("stream-nb tail --dead-letters --from-beginning")),
       table(["Reason", ">In 5 min", ">All"], rows));
   }
 }

@@ -1,7 +1,7 @@
 // Try it: an event in; its posteriors, and each feature's part in them, out.
 "use strict";
 
-const [SHOWN_CLASSES, SHOWN_PIECES] = [10, 12];
+const [SHOWN_CLASSES, SHOWN_PIECES, SHOWN_UNUSED] = [10, 12, 20];
 
 class Trial {
   asked = 0;
@@ -10,6 +10,8 @@ class Trial {
   evidence = new Card("evidence", "Evidence");
   input = el("textarea", { rows: 8, spellcheck: false, ariaLabel: "Features as JSON", placeholder: '{"length": 4.9}' });
   problem = el("p.warning", { hidden: true, role: "alert" });
+  fields = new Fields(this.input);
+  unused = el("div.warning", { id: "unused", hidden: true });
 
   /** `colour` gives a label's colour, if it has one. */
   constructor(colour) {
@@ -21,14 +23,18 @@ class Trial {
     const buttons = el("div.buttons",
       el("button.primary", "Predict"),
       el("button", { type: "button", onclick: () => this.attempt(() => this.borrow()) }, "Use a recent event"));
-    const form = el("form.stack", { onsubmit }, this.input, this.problem, buttons);
-    this.input.onkeydown = ({ key, ctrlKey, metaKey }) => key === "Enter" && (ctrlKey || metaKey) && form.requestSubmit();
-    this.event.show("Features as JSON. Nothing is sent to Kafka.", form);
+    const form = el("form.stack", { onsubmit }, el("div.pair", this.fields.node, this.input), this.problem, buttons);
+    this.input.addEventListener("keydown", ({ key, ctrlKey, metaKey }) => {
+      if (key === "Enter" && (ctrlKey || metaKey)) form.requestSubmit();
+    });
+    this.event.show("Fill in the fields, or write JSON. Enter predicts, or Ctrl+Enter in the JSON. Nothing is sent to Kafka.", form);
     this.clear();
-    section("try", "Try it", el("div.cards", this.event.node, this.posteriors.node, this.evidence.node));
+    section("try", "Try it", this.event.node,
+      el("div.stack", { ariaLive: "polite" }, this.unused, el("div.cards", this.posteriors.node, this.evidence.node)));
   }
 
   clear() {
+    this.unused.hidden = true;
     this.posteriors.show("", empty("Type an event, or use a recent one."));
     this.evidence.show("", empty("What each feature says for the answer, or against it."));
   }
@@ -38,7 +44,7 @@ class Trial {
     try {
       await action();
     } catch (error) {
-      Object.assign(this.problem, { hidden: false, textContent: error.message });
+      Object.assign(this.problem, { hidden: false, textContent: sentence(error.message) });
       this.clear();
     }
   }
@@ -47,15 +53,27 @@ class Trial {
     const { features } = await request("dashboard/example");
     if (!features) throw new Error("There is no recent labelled event.");
     this.input.value = JSON.stringify(features, null, 2);
+    this.fields.read();
     await this.predict();
   }
 
   async predict() {
     const turn = ++this.asked;
-    const prediction = await request("predict?explain=true", asEvent(this.input.value));
+    const { prediction, unused, refusal } = await request("dashboard/trial", asEvent(this.input.value));
     if (turn !== this.asked) return;
+    if (refusal) throw new Error(refusal);
+    this.showUnused(unused, Object.keys(prediction.explanation.features).length > 0);
     this.showPosteriors(prediction);
     this.showEvidence(prediction.explanation);
+  }
+
+  showUnused(unused, anyUsed) {
+    this.unused.hidden = anyUsed && !unused.length;
+    const rest = unused.length - SHOWN_UNUSED;
+    fill(this.unused,
+      el("strong", anyUsed ? `${plural(unused.length, "feature")} gave no evidence.` : "No feature gave evidence, so the answer is only the priors."),
+      el("ul", unused.slice(0, SHOWN_UNUSED).map(([name, why]) => el("li", el("code", name), " ", why)),
+        rest > 0 && el("li", `And ${whole(rest)} more.`)));
   }
 
   showPosteriors({ label, posteriors, model_version }) {
@@ -93,13 +111,13 @@ const signed = format({ signDisplay: "exceptZero", maximumFractionDigits: 2, min
 
 /** The text of a whole event, from that or from its features alone. It is sent as typed, so no digit is rounded. */
 function asEvent(text) {
+  if (!text.trim()) throw new Error("Fill in a field, type JSON, or use a recent event.");
   let value;
   try {
     value = parse(text);
   } catch (error) {
     throw new Error(`That is not JSON: ${error.message}`);
   }
-  const isObject = (each) => each !== null && typeof each === "object" && !Array.isArray(each);
   if (!isObject(value)) throw new Error('Give one object, such as {"length": 4.9}.');
   return isObject(value.features) ? text : `{"features": ${text}}`;
 }
