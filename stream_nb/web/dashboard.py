@@ -43,7 +43,7 @@ def routes(live: Live, needs_token: bool) -> APIRouter:
 
     @Cached
     def recent_events() -> Decoded:
-        with live.using() as connection:
+        with live.reading() as connection:
             return newest_events(connection.transport, live.settings.labelled_topic, connection.follower.published)
 
     @lru_cache(1)

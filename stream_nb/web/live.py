@@ -101,8 +101,20 @@ class Live:
             connection.failure = Interruption(str(error).partition("; ")[0])
             raise
 
-    def _status(self) -> Status:
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """As `using`, for work that writes nothing, and so may be told to try again whatever went wrong."""
         with self.using() as connection:
+            try:
+                yield connection
+            except Exception:
+                # A failed connection is closed under the requests that wait on it, and its clients then raise anything.
+                if self.connection is not connection:  # while there is none, this raises the reason
+                    raise Interruption("the connection to Kafka was lost during this request") from None
+                raise
+
+    def _status(self) -> Status:
+        with self.reading() as connection:
             if not connection.monitor or time.monotonic() - connection.monitored_at > LONGEST_RATE_S:
                 connection.monitor = Monitor(connection.transport, self.settings, connection.follower)
                 time.sleep(SHORTEST_RATE_S)

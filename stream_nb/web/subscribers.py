@@ -82,7 +82,7 @@ class Broadcast:
 
     def add(self, subscriber: Subscriber) -> None:
         """Blocks. The subscriber misses nothing that is written after it returns."""
-        with self._lock, self._live.using() as connection:
+        with self._lock, self._live.reading() as connection:
             if sum(not each.ended for each in self._subscribers) >= MAX_SUBSCRIBERS:
                 raise Problem("busy", f"the server has its {MAX_SUBSCRIBERS} subscribers: read {self._topic} instead")
             if self._subscribers:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from stream_nb.data.batch import Batch
 from stream_nb.data.values import Value, check_features, flat_features, is_ignored
 from stream_nb.model.classifier import Classifier
@@ -43,10 +45,10 @@ def unused_features(classifier: Classifier, given: Mapping[str, Any]) -> list[Un
 
 
 def _with_evidence(classifier: Classifier, batch: Batch) -> set[str]:
-    """An adaptive model's experts may read a value that the likelihoods pass over, such as a new word."""
-    used = {some.names[column] for some in classifier.likelihoods.pieces(batch) for column in some.columns.tolist()}
+    """The features that favour some class over another, through a likelihood or an adaptive model's experts."""
+    used = set[str]()
     for some in classifier.pieces(batch):
-        telling = (some.log_likelihoods != some.log_likelihoods[:, :1]).any(axis=1)
+        telling = ~np.isclose(some.log_likelihoods, some.log_likelihoods[:, :1], rtol=0, atol=1e-12).all(axis=1)
         used.update(some.names[column] for column in some.columns[telling].tolist())
     return used
 
@@ -60,12 +62,14 @@ def _why_not_scored(classifier: Classifier, name: str, value: Value) -> str:
     if value is None:
         [[low, high]] = estimates.fences(estimates.statistics.features.find((name,)))
         return f"This value is a stray: scoring leaves out those outside {low:.4g} to {high:.4g}."
-    if kind in (*NUMERIC_KINDS, "auto"):
-        if not isinstance(value, float):
-            return "The model learned numbers here, and this is not one."
-        return "A count of 0 says nothing." if kind == "counts" else "The model has too few values of it to compare."
-    if isinstance(value, float):
+    if kind in NUMERIC_KINDS and not isinstance(value, float):
+        return "The model learned numbers here, and this is not one."
+    if kind not in NUMERIC_KINDS and isinstance(value, float):
         return "The model learned words here, and this is a number."
+    if kind in NUMERIC_KINDS or any(
+        len(some.rows) for some in classifier.likelihoods.pieces(Batch.of([{name: value}]))
+    ):
+        return "It favours no class over another."
     if kind in TEXT_KINDS or isinstance(value, list):
         return "The model has seen none of its words."
     return "The model has not seen this value, or too seldom to go by."

@@ -16,6 +16,7 @@ from stream_nb.status.dead_letters import MOST_REASONS, DeadLetterCounter
 from stream_nb.status.inputs import Input, idle_warnings
 from tests.support.commands import cli
 from tests.support.data import blobs
+from tests.support.in_memory import learn
 from tests.support.peer import as_bytes
 
 
@@ -108,8 +109,7 @@ def test_settings_that_do_nothing_or_harm_are_named_in_the_log_and_by_status(in_
 
 def test_dead_letters_of_one_cause_are_counted_by_reason_up_to_a_limit(in_memory):
     def reasons_after(events):
-        send(in_memory, in_memory.settings.labelled_topic, events)
-        in_memory.learn(drain=True)
+        learn(in_memory, events)
         return {each.cause: each for each in counts.update()}
 
     counts = DeadLetterCounter(in_memory.connect(), in_memory.settings.dead_letters_topic)

@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from contextlib import ExitStack
 from itertools import islice
 
 import pytest
@@ -11,8 +12,10 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
 
+from stream_nb.errors import Interruption
 from stream_nb.service import Service
 from stream_nb.settings import Settings
+from stream_nb.web.live import Live
 from tests.support.data import blobs
 from tests.support.peer import Peer, wait_until
 
@@ -79,3 +82,12 @@ def test_schemathesis_finds_no_server_error(served, mode):
 
         check()
     assert (200 if mode is GenerationMode.POSITIVE else 422) in statuses
+
+
+def test_a_read_whose_connection_is_closed_under_it_is_an_interruption(service):
+    """As when the broker freezes, and the server's own check times out before a request does."""
+    with ExitStack() as connected:
+        live = connected.enter_context(Live(service))
+        with pytest.raises(Interruption), live.reading() as connection:  # noqa: PT012
+            connected.close()
+            connection.transport.group_offsets(service.settings.learner_group, service.settings.labelled_topic)

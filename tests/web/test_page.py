@@ -11,7 +11,7 @@ from stream_nb.service import Service
 from stream_nb.settings import Settings
 from tests.support.browsing import fast_forward_to, retype
 from tests.support.data import blobs
-from tests.support.in_memory import learn, put
+from tests.support.in_memory import learn
 from tests.support.peer import wait_until
 from tests.support.relay import OFFSET_FETCH
 
@@ -73,25 +73,27 @@ def test_a_keyboard_alone_logs_in_and_tries_an_event_on_a_dark_phone(page, in_me
     assert page.errors == []
 
 
-def test_health_says_what_is_wrong_with_commands_that_reach_this_model(page, in_memory, start):
-    service = Service(Settings(name="shop", bootstrap_servers="[::1]:9", max_classes=5), in_memory.connect)
+def test_health_says_what_is_wrong_with_commands_that_reach_this_model(page, bootstrap, name, peer, start):
+    service = Service(Settings(name=name, bootstrap_servers=bootstrap, max_classes=5, partitions=1))
     page.clock.install()
     page.goto(str(start(service).base_url))
     expect(page.locator("#state")).to_have_text("No learner or scorer")
     expect(page.locator("#model")).to_contain_text("which set max_classes.")
     pasted = shlex.split(page.locator("#model code").last.inner_text())
-    assert pasted == ["stream-nb", "feed", "FILE", "-b", "[::1]:9", "--name", "shop"]
+    assert pasted == ["stream-nb", "feed", "FILE", "-b", bootstrap, "--name", name]
 
-    learn(service, [*blobs(30), {"features": {"x": 1e200}, "label": "a"}, {"features": {}, "label": "a", "weight": -1}])
-    put(service, blobs(3))
+    bad = [{"features": {"x": 1e200}, "label": "a"}, {"features": {}, "label": "a", "weight": -1}]
+    peer.send(f"{name}.labelled", [*blobs(30), *bad])
+    service.learn(drain=True)
+    peer.send(f"{name}.labelled", blobs(3))
     fast_forward_to(page, "No learner is running, and 3 records wait")
     expect(page.locator("#state")).to_have_text("1 warning")
-    expect(page.locator("#health .warning code")).to_have_text("stream-nb learn -b '[::1]:9' --name shop")
+    expect(page.locator("#health .warning code")).to_have_text(f"stream-nb learn -b {bootstrap} --name {name}")
     expect(page.locator("#dead-letters tbody tr")).to_have_count(2)
 
     page.route("**/status", lambda route: route.fulfill(json=route.fetch().json() | {"replaced_by": "shop-2"}))
-    fast_forward_to(page, "shop-2 was promoted in place of shop")
-    expect(page.locator("#health .notice code")).to_have_text("stream-nb score -b '[::1]:9' --name shop-2")
+    fast_forward_to(page, f"shop-2 was promoted in place of {name}")
+    expect(page.locator("#health .notice code")).to_have_text(f"stream-nb score -b {bootstrap} --name shop-2")
     assert page.errors == []
 
 

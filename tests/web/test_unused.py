@@ -17,6 +17,7 @@ def model(request):
             "amount": random.normal(2 * (label == "a")),
             "colour": "red" if random.random() < (0.8 if label == "a" else 0.3) else "blue",
             "words": ["hello" if label == "a" else "bye", "the"],
+            "shop": "main",
             "request": f"r{random.integers(1 << 60):x}",
             "created_at": 1_700_000_000 + 60 * i,
         }
@@ -41,6 +42,7 @@ def model(request):
         ("amount", None, "missing"),
         ("colour", "green", "not seen this value"),
         ("colour", 3, "not seen this value"),
+        ("shop", "main", "favours no class"),
         ("words", 3, "learned words"),
         ("words", ["zzz"], "none of its words"),
     ],
