@@ -24,6 +24,7 @@ from stream_nb.model.stats.spellings import Spellings, public_spellings
 from stream_nb.model.stats.statistics import Statistics
 
 COMMONEST_VALUES, DISTINCTIVE_WORDS, STRONGEST_PAIRS = 50, 15, 10
+_LEAST_PAIR_WEIGHT = 0.005
 
 Curves = dict[str, dict[Label, dict[str, float]]]  # by feature and class: count, mean and variance
 
@@ -174,5 +175,5 @@ def _stacking_weights(stacking: Stacking, features: tuple[str, ...]) -> dict[str
             for name in EXPERTS
             if (own := others[name])
         },
-        "pairs": [{"features": names, "weight": weight} for weight, names in strongest if weight > 0],
+        "pairs": [{"features": names, "weight": weight} for weight, names in strongest if weight >= _LEAST_PAIR_WEIGHT],
     }

@@ -10,7 +10,7 @@ from stream_nb.data.text import Documents
 from stream_nb.model.classifier import Classifier
 from stream_nb.model.experts import LONGEST
 from stream_nb.model.kinds.readings import NO_EVIDENCE
-from stream_nb.model.settings import NUMERIC_KINDS
+from stream_nb.model.settings import NUMERIC_KINDS, TEXT_KINDS
 from stream_nb.model.stats.clusters import COUNT, MEAN, SQUARES
 from stream_nb.model.summary import Summary
 from stream_nb.web.sample import Sample
@@ -51,6 +51,8 @@ class Plots:
             read((name,)) for read in (readings.of_features, readings.of_numbers, readings.of_strings)
         )
         plot = {"name": name, "kind": kind} | self._summary.of_strings(f, as_string, kind)
+        if kind in TEXT_KINDS and "text" in plot:
+            return plot  # a few of its texts may read as numbers
         if as_number in NUMERIC_KINDS and (moments := self._estimates.moments(features)[0])[:, COUNT].any():
             low, high = next(iter(self._estimates.fences(features)), (-np.inf, np.inf))
             samples = {label: own[(own >= low) & (own <= high)] for label, own in sample.by_class(name).items()}
@@ -110,7 +112,7 @@ def _extent(moments: Floats, values: Floats, lone_margin: float) -> tuple[float,
     """Covers the classes' means, and the sample without its outliers (the curves, for a small sample)."""
     means, reach = moments[:, MEAN], 3 * np.sqrt(moments[:, SQUARES] / moments[:, COUNT])
     ends = (
-        np.quantile(values, [0.005, 0.995], method="nearest") if len(values) >= 20 else [means - reach, means + reach]
+        np.quantile(values, [0.005, 0.995], method="nearest") if len(values) >= 5 else [means - reach, means + reach]
     )
     points = np.concatenate([means, np.ravel(ends)])
     low, high = float(points.min()), float(points.max())

@@ -34,7 +34,9 @@ function showFeature(card, { name, error, kind, numbers, categorical, text }, sh
   const known = shown.filter(({ label }) => numbers?.classes[label]);
   zoom.node.hidden = !known.length;
   if (known.length) {
-    return zoom.plot(card, numbersNote(numbers, kind), distributions(numbers, kind, known), moments(numbers, known), tables.flat());
+    const figure = distributions(numbers, kind, known);
+    const note = numbersNote(numbers, kind) + (figure.yaxis.range ? " The tallest peaks are cut off." : "");
+    return zoom.plot(card, note, figure, moments(numbers, known), tables.flat());
   }
   if (numbers && !tables.length) return card.show("", empty("The picked classes have no value of it."));
   card.show("", tables.length ? tables.flat() : empty(NOTHING_TO_DRAW[kind] ?? "It has no values yet, so the model ignores it."));
@@ -78,7 +80,7 @@ function distributions({ classes }, kind, known) {
   return {
     traces, height, barmode: "overlay",
     xaxis: { range: [low, high], anchor: "y2" },
-    yaxis: { title: "density", domain: [(boxes + 24) / height, 1], rangemode: "tozero" },
+    yaxis: { title: "density", domain: [(boxes + 24) / height, 1], rangemode: "tozero", range: heightRange(classes, known, binned) },
     yaxis2: {
       ...namedAxis(known.map(({ label }) => label), 14),
       domain: [0, (boxes + 8) / height], range: [known.length - 0.5, -0.5],
@@ -87,6 +89,14 @@ function distributions({ classes }, kind, known) {
       yaxis3: { title: "probability", overlaying: "y", side: "right", rangemode: "tozero", tickmode: "auto", showgrid: false },
     }),
   };
+}
+
+/** A class with hardly any spread would flatten the others. Undefined if all fit. */
+function heightRange(classes, known, binned) {
+  const peak = ({ histogram = [], curve = [] }) => Math.max(0, ...histogram, ...(binned ? [] : curve));
+  const peaks = known.map(({ label }) => peak(classes[label])).filter(Boolean).sort((a, b) => a - b);
+  const most = 6 * peaks[(peaks.length - 1) >> 1];
+  return peaks.at(-1) > most ? [0, most] : undefined;
 }
 
 function moments({ classes }, known) {

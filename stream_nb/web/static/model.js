@@ -100,13 +100,12 @@ class Model {
   }
 
   async show({ classes, features, trust }, note = "") {
-    const labels = classes.map(({ name }) => name);
-    this.slots = this.slots.map((label) => (labels.includes(label) ? label : null));
-    for (const label of this.picked ? [] : labels) {
-      if (!this.slots.includes(label) && this.freeSlot() < PALETTE.length) this.slots[this.freeSlot()] = label;
-    }
     const listed = inReadingOrder(classes, ({ name }) => name);
-    this.labels = listed.map(({ name }) => name);
+    const labels = (this.labels = listed.map(({ name }) => name));
+    this.slots = this.slots.map((label) => (labels.includes(label) ? label : null));
+    for (const { name } of this.picked ? [] : listed.toSorted((a, b) => b.prior - a.prior)) {
+      if (!this.slots.includes(name) && this.freeSlot() < PALETTE.length) this.slots[this.freeSlot()] = name;
+    }
     this.priors.show(`${plural(labels.length, "class", "classes")}. Pick which to plot.`, listed);
     this.experts.show(trust);
     this.features.show(note || `${plural(features.length, "feature")}. Bars: variance explained by class.`, features);

@@ -52,7 +52,7 @@ class Quality {
     const ranked = Object.entries(figures.classes).sort(([, a], [, b]) => b.events - a.events);
     const rows = inReadingOrder(ranked, ([label]) => label)
       .map(([label, c]) => [label, whole(c.events), meter(c.precision), meter(c.recall)]);
-    this.classes.show("Of the labels that were given.", table(["Class", ">Events", ">Precision", ">Recall"], rows));
+    this.classes.show("", table(["Class", ">Events", ">Precision", ">Recall"], rows));
     this.showConfusion(ranked, figures.confusion);
     this.curves.show(figures, decision);
     this.showReliability(figures.reliability);
@@ -104,7 +104,7 @@ class Quality {
 /** Average precision if there are two classes, and coverage if some events get no label. */
 function decisionTiles({ positive, average_precision, coverage, labelled_accuracy }, decision) {
   return [
-    average_precision !== null && tile("Average precision", fixed(average_precision), `of ${positive}`),
+    average_precision !== null && tile("Average precision", fixed(average_precision), `of “${positive}”`),
     (decision.min_confidence || coverage < 0.9995) &&
       tile("Coverage", percent(coverage), `${percent(labelled_accuracy)} of those right`),
   ].filter(Boolean);
@@ -113,8 +113,8 @@ function decisionTiles({ positive, average_precision, coverage, labelled_accurac
 function commonestMistakes(confusion) {
   const mistakes = Object.entries(confusion)
     .flatMap(([truth, row]) => Object.entries(row).map(([guess, count]) => [truth, guess, count]))
-    .filter(([truth, guess]) => truth !== guess)
+    .filter(([truth, guess]) => guess && truth !== guess)
     .sort((a, b) => b[2] - a[2]);
-  const rows = mistakes.slice(0, 5).map(([truth, guess, count]) => [truth, guess || "no label", whole(count)]);
+  const rows = mistakes.slice(0, 5).map(([truth, guess, count]) => [truth, guess, whole(count)]);
   return rows.length > 0 && table(["Most mistaken", "For", ">Events"], rows);
 }

@@ -21,7 +21,7 @@ fill(quality.tiles,
   decisionTiles(figures, decision),
   tile("Log loss", fixed(log_loss), "nats"),
   tile("Macro F1", fixed(macro_f1), plural(Object.keys(evaluation.classes).length, "class", "classes")),
-  binary && tile("ROC AUC", fixed(binary.roc_auc), `of ${binary.positive}`),
+  binary && tile("ROC AUC", fixed(binary.roc_auc), `of “${binary.positive}”`),
   tile("Events", whole(events), method));
 const windows = series.map((each, i) => ({ ...each, events: each.events - (series[i - 1]?.events ?? 0) }));
 quality.showSeries(seriesByEvents(windows, "events scored"));
