@@ -27,6 +27,7 @@ def curve(scores: ScoreCounts, key: str) -> list[CurvePoint]:
     bins = right.searchsorted(np.linspace(0, right[-1], MOST_POINTS * 2 // 3 + 1)[1:])
     fall = -np.maximum.accumulate((right / (events + 1e-300))[::-1])[::-1]  # the best precision from here down, negated
     bins = np.union1d(bins, fall.searchsorted(np.linspace(fall[0], fall[-1], MOST_POINTS // 3 + 1)[1:]))
+    bins = bins[events[bins] > 0]
     return [
         CurvePoint(probability(edge), count / float(events[-1]), hits / count, hits / float(right[-1]))
         for edge, count, hits in zip(edges[bins].tolist(), events[bins].tolist(), right[bins].tolist(), strict=True)

@@ -72,16 +72,16 @@ class Plots:
             drawn = {"count": count * self._estimates.statistics.unit, "mean": mean, "deviation": deviation}
             classes[label] = drawn | {"span": span, "reach": reach} | self._curve(feature, kind, c, reach)
             if len(own):
-                bins = int(np.clip(2 * np.sqrt(len(own)), 10, MOST_BINS))
-                density = np.histogram(own, np.linspace(*span, bins + 1))[0] / (len(own) * (span[1] - span[0]) / bins)
-                classes[label] |= {"histogram": _rounded(density), "box": _box(own)}
+                edges = _edges(own, *span)
+                density = np.histogram(own, edges)[0] / (len(own) * np.diff(edges))
+                classes[label] |= {"span": edges[[0, -1]].tolist(), "histogram": _rounded(density), "box": _box(own)}
         return {"sampled": len(values), "classes": classes}
 
     def _curve(self, feature: int, kind: str, column: int, reach: tuple[float, float]) -> dict[str, list[float]]:
         """Empty for a constant feature."""
         grid, likelihood = np.linspace(*reach, CURVE_POINTS), self._likelihoods.likelihood(kind)
         pieces = likelihood.evidence(np.full(CURVE_POINTS, feature), grid, Documents([]))
-        return {"curve": _rounded(np.exp(logs[:, column])) for _, logs, _ in pieces if logs.any()}
+        return next(({"curve": _rounded(np.exp(logs[:, column]))} for _, logs, _ in pieces if logs.any()), {})
 
 
 def _trust(weights: dict[str, Any] | None) -> dict[str, Any] | None:
@@ -118,6 +118,19 @@ def _extent(moments: Floats, values: Floats, lone_margin: float) -> tuple[float,
     low, high = float(points.min()), float(points.max())
     margin = max(0.1 * (high - low) or lone_margin, 1e-12 * abs(high), 1e-300)
     return low - margin, high + margin
+
+
+def _edges(values: Floats, low: float, high: float) -> Floats:
+    """Whole numbers get bins of a whole width, or the histogram would look like a comb.
+
+    >>> _edges(np.array([1.0, 2, 3]), 0.8, 3.2).tolist()
+    [0.5, 1.5, 2.5, 3.5]
+    """
+    bins = int(np.clip(2 * np.sqrt(len(values)), 10, MOST_BINS))
+    if (values % 1).any() or not np.ptp(values) or max(-low, high) > 1e9:
+        return np.linspace(low, high, bins + 1)
+    width = np.ceil((high - low) / bins)
+    return np.arange(np.ceil(low) - 0.5, np.floor(high) + width, width)
 
 
 def _box(values: Floats) -> list[float]:
