@@ -1,4 +1,4 @@
-"""The dead letters: how many there are of each cause and reason, and whether they are a large share of recent records."""
+"""The dead letters: how many there are for each reason, and whether they are a large share of recent records."""
 
 import re
 import time

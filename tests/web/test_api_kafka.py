@@ -88,6 +88,6 @@ def test_a_read_whose_connection_is_closed_under_it_is_an_interruption(service):
     """As when the broker freezes, and the server's own check times out before a request does."""
     with ExitStack() as connected:
         live = connected.enter_context(Live(service))
-        with pytest.raises(Interruption), live.reading() as connection:  # noqa: PT012
+        with pytest.raises(Interruption), live.reading() as connection:
             connected.close()
             connection.transport.group_offsets(service.settings.learner_group, service.settings.labelled_topic)

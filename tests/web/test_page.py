@@ -78,7 +78,7 @@ def test_health_says_what_is_wrong_with_commands_that_reach_this_model(page, boo
     page.clock.install()
     page.goto(str(start(service).base_url))
     expect(page.locator("#state")).to_have_text("No learner or scorer")
-    expect(page.locator("#model")).to_contain_text("which set max_classes.")
+    expect(page.locator("#model")).to_contain_text("which set partitions, max_classes.")
     pasted = shlex.split(page.locator("#model code").last.inner_text())
     assert pasted == ["stream-nb", "feed", "FILE", "-b", bootstrap, "--name", name]
 
