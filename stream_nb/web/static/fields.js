@@ -1,10 +1,11 @@
 // A field for each feature, kept in step with a box of JSON. The box holds the event, and is what gets sent.
 "use strict";
 
-const SHOWN_FIELDS = 12;
+const SHOWN_FIELDS = 40;
 const JSON_NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?$/i;
 
-const isObject = (value) => value !== null && typeof value === "object" && !Array.isArray(value);
+const holdsValues = (value) => value !== null && typeof value === "object" && !JSON.isRawJSON?.(value);
+const isObject = (value) => holdsValues(value) && !Array.isArray(value);
 
 /** A number that keeps its digits when it is written as JSON again, in browsers that can do that. */
 const exact = (digits) => JSON.rawJSON?.(digits) ?? Number(digits);
@@ -27,7 +28,7 @@ class Fields {
     this.features = features;
     this.node.hidden = !features.length;
     this.search.hidden = features.length <= SHOWN_FIELDS && !this.search.value;
-    if (!this.list.contains(document.activeElement)) this.render(); // never under the reader's fingers
+    if (!this.list.contains(document.activeElement)) this.render(); // or the field being typed in would be replaced
   }
 
   render() {
@@ -49,7 +50,7 @@ class Fields {
         if (typeof value === "number" && context) return exact(context.source);
         return isObject(value) ? Object.setPrototypeOf(value, null) : value;
       });
-      if (holdsValues(event) && isObject(event)) this.event = event;
+      if (isObject(event)) this.event = event;
     } catch {
       // JSON is invalid for most of the time that it is being typed.
     }
@@ -77,8 +78,6 @@ class Fields {
     return name in features || !holdsValues(holder) ? [features, name] : [holder, key];
   }
 }
-
-const holdsValues = (value) => value !== null && typeof value === "object" && !JSON.isRawJSON?.(value);
 
 /** The list that a field holds, as in `["a", "b"]`, or null. */
 function tokensOf(text) {

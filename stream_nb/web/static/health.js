@@ -34,7 +34,7 @@ class Health {
       unstarted.filter(([, { waiting_s }]) => waiting_s === null).map(([role, , verb]) =>
         advice("notice", `no ${role} is running, and nothing waits for one. To start one: \`stream-nb ${verb}\``)));
     const rate = (name, { processed_per_s, arriving_per_s, members }) => tile(name, `${whole(processed_per_s)}/s`,
-      `${whole(arriving_per_s)}/s arriving, ${plural(members, "process", "processes")}`);
+      `${whole(arriving_per_s)}/s arriving, ${whole(members)} running`);
     fill(this.tiles,
       rate("Learning", learners), tile("Learners' lag", whole(learners.lag), "events to learn"),
       rate("Scoring", scorers), tile("Scorers' lag", whole(scorers.lag), "events to score"),

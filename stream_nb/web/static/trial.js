@@ -62,7 +62,7 @@ class Trial {
     const { prediction, unused, refusal } = await request("dashboard/trial", asEvent(this.input.value));
     if (turn !== this.asked) return;
     if (refusal) throw new Error(refusal);
-    this.showUnused(unused, Object.keys(prediction.explanation.features).length > 0);
+    this.showUnused(unused, Object.values(prediction.explanation.features).some(tells));
     this.showPosteriors(prediction);
     this.showEvidence(prediction.explanation);
   }
@@ -106,6 +106,9 @@ class Trial {
     this.evidence.plot(el("span", "Log odds for ", el("strong", label), " against ", el("strong", against), "."), bars(rows));
   }
 }
+
+/** Whether a feature's part in an explanation differs between any classes. */
+const tells = ({ log_likelihood }) => new Set(Object.values(log_likelihood)).size > 1;
 
 const signed = format({ signDisplay: "exceptZero", maximumFractionDigits: 2, minimumFractionDigits: 2 });
 
