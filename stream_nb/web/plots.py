@@ -111,9 +111,7 @@ def _separations(items: tuple[Any, Floats], features: int) -> list[float | None]
 def _extent(moments: Floats, values: Floats, lone_margin: float) -> tuple[float, float]:
     """Covers the classes' means, and the sample without its outliers (the curves, for a small sample)."""
     means, reach = moments[:, MEAN], 3 * np.sqrt(moments[:, SQUARES] / moments[:, COUNT])
-    ends = (
-        np.quantile(values, [0.005, 0.995], method="nearest") if len(values) >= 5 else [means - reach, means + reach]
-    )
+    ends = np.quantile(values, [0.005, 0.995], method="nearest") if len(values) >= 5 else [means - reach, means + reach]
     points = np.concatenate([means, np.ravel(ends)])
     low, high = float(points.min()), float(points.max())
     margin = max(0.1 * (high - low) or lone_margin, 1e-12 * abs(high), 1e-300)
