@@ -5,6 +5,8 @@ from fastapi import APIRouter, Request, Response
 from pydantic_core import from_json
 from starlette.concurrency import run_in_threadpool
 
+from stream_nb.data.values import flat_features
+from stream_nb.model.classifier import Classifier
 from stream_nb.model.kinds.readings import NO_EVIDENCE
 from stream_nb.model.settings import NUMERIC_KINDS
 from stream_nb.web.bodies import read_body
@@ -36,10 +38,14 @@ def routes(live: Live, predictor: Predictor) -> APIRouter:
             [prediction] = await predictor.answers(published, body, explain=True)
         except Problem as problem:
             return Response(msgspec.json.encode({"refusal": problem.failure.detail}), media_type="application/json")
-        unused = await run_in_threadpool(
-            lambda: unused_features(published.pipeline.classifier, from_json(body.events[0])["features"])
-        )
-        answer = {"prediction": msgspec.Raw(prediction), "unused": unused}
+        found = await run_in_threadpool(_use_of_features, published.pipeline.classifier, body.events[0])
+        answer = {"prediction": msgspec.Raw(prediction), **found}
         return Response(msgspec.json.encode(answer), media_type="application/json")
 
     return router
+
+
+def _use_of_features(classifier: Classifier, event: bytes) -> dict[str, object]:
+    given = flat_features(from_json(event)["features"])
+    unused = unused_features(classifier, given)
+    return {"unused": unused, "used": len(given) - len(unused)}

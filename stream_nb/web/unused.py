@@ -14,6 +14,7 @@ from stream_nb.model.kinds.readings import NO_EVIDENCE
 from stream_nb.model.settings import NUMERIC_KINDS, TEXT_KINDS
 
 MOST_SUGGESTIONS = 20  # each takes a pass over the model's features
+_NEGLIGIBLE = 1e-6  # in log odds
 
 
 class Unused(NamedTuple):
@@ -48,7 +49,7 @@ def _with_evidence(classifier: Classifier, batch: Batch) -> set[str]:
     """The features that favour some class over another, through a likelihood or an adaptive model's experts."""
     used = set[str]()
     for some in classifier.pieces(batch):
-        telling = ~np.isclose(some.log_likelihoods, some.log_likelihoods[:, :1], rtol=0, atol=1e-12).all(axis=1)
+        telling = ~np.isclose(some.log_likelihoods, some.log_likelihoods[:, :1], rtol=0, atol=_NEGLIGIBLE).all(axis=1)
         used.update(some.names[column] for column in some.columns[telling].tolist())
     return used
 

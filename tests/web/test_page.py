@@ -62,6 +62,8 @@ def test_a_keyboard_alone_logs_in_and_tries_an_event_on_a_dark_phone(page, in_me
     tab_to(page, "Predict")
     page.keyboard.press("Enter")
     expect(page.locator("#event [role=alert]")).to_contain_text("must be finite")
+    retype(page.get_by_label("colour", exact=True), "green\n")
+    expect(page.locator("#unused")).to_contain_text("the answer is only the priors")
     retype(page.get_by_label("colour", exact=True), "b\n")
     expect(page.locator("#posteriors .note")).to_contain_text("1, says")
     expect(page.locator("#unused")).to_be_hidden()

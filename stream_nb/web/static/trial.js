@@ -59,10 +59,10 @@ class Trial {
 
   async predict() {
     const turn = ++this.asked;
-    const { prediction, unused, refusal } = await request("dashboard/trial", asEvent(this.input.value));
+    const { prediction, unused, used, refusal } = await request("dashboard/trial", asEvent(this.input.value));
     if (turn !== this.asked) return;
     if (refusal) throw new Error(refusal);
-    this.showUnused(unused, Object.values(prediction.explanation.features).some(tells));
+    this.showUnused(unused, used > 0);
     this.showPosteriors(prediction);
     this.showEvidence(prediction.explanation);
   }
@@ -106,9 +106,6 @@ class Trial {
     this.evidence.plot(el("span", "Log odds for ", el("strong", label), " against ", el("strong", against), "."), bars(rows));
   }
 }
-
-/** Whether a feature's part in an explanation differs between any classes. */
-const tells = ({ log_likelihood }) => new Set(Object.values(log_likelihood)).size > 1;
 
 const signed = format({ signDisplay: "exceptZero", maximumFractionDigits: 2, minimumFractionDigits: 2 });
 
