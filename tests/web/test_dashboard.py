@@ -1,13 +1,12 @@
 """The dashboard and the report, in a real browser; and the numbers that they draw."""
 
 import json
-import shutil
 from contextlib import closing
 from statistics import NormalDist
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from stream_nb import NaiveBayes
 from stream_nb.data.batch import Batch
@@ -18,10 +17,10 @@ from stream_nb.service.topics import create_topics
 from stream_nb.settings import Settings
 from stream_nb.web.plots import Plots
 from stream_nb.web.sample import RESERVOIR_EVENTS, Reservoir, Sample
+from tests.support.browsing import fast_forward_to, retype
 from tests.support.commands import cli
 from tests.support.data import blobs
-from tests.support.needs import lacking
-from tests.support.peer import as_bytes, wait_until
+from tests.support.peer import as_bytes
 
 IMAGE = "<img src=x onerror=alert(1)>"
 BOLD = "<b>&lt;</b>"  # Plotly's own markup, short enough to be shown whole
@@ -29,8 +28,6 @@ CLOSING = "</script><!--<script>"
 LABELS = {"c0": IMAGE, "c1": BOLD, "c2": "constructor"}
 NUMBER = "<i>x</i> & #?/"
 TOKEN = "a-token-for-this-test"
-
-expect.set_options(timeout=60_000)
 
 
 def awkward(count, seed=0):
@@ -47,42 +44,12 @@ def awkward(count, seed=0):
     ]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (path := next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)):
-        lacking("install Chromium to test the dashboard")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_context() as context:
-        page = context.new_page()
-        page.set_default_timeout(60_000)
-        page.errors, page.urls = [], []
-        page.on("console", lambda message: message.type == "error" and page.errors.append(message.text))
-        page.on("pageerror", lambda error: page.errors.append(str(error)))
-        page.on("request", lambda request: page.urls.append(request.url))
-        yield page
-
-
 def learn(service, events):
     with closing(service.connect()) as transport:
         create_topics(transport, service.settings)
         messages = Messages.of([(None, as_bytes(event)) for event in events])
         list(Feeder(transport, service.settings.labelled_topic).send(messages))
     service.learn(drain=True)
-
-
-def fast_forward_to(page, text):
-    def shown():
-        page.wait_for_function("() => !polling")
-        page.clock.fast_forward(15_000)
-        page.wait_for_function("() => !polling")
-        return text in page.locator("main").inner_text()
-
-    wait_until(shown)
 
 
 def traces(page, card):
@@ -112,7 +79,7 @@ def check_charts(page):
     expect(page.locator("#feature h3")).to_have_text(f"{NUMBER}gaussian")
     expect(page.locator("#feature path.box")).to_have_count(3)
     assert sorted(trace.get("type", "curve") for trace in traces(page, "feature")) == sorted(
-        ["bar", "box", "curve"] * 3
+        ["bar", "box", "curve", "scatter"] * 3
     )
     page.get_by_title("constructor").click()
     expect(page.locator("#feature path.box")).to_have_count(2)
@@ -137,7 +104,7 @@ def test_the_dashboard_follows_a_service_from_nothing_and_keeps_markup_as_text(p
         assert len(traces(page, "rates")[0]["y"]) >= 2
 
         features = {NUMBER: 1.2, "words": ["<u>c1</u>"]}
-        page.get_by_label("Features as JSON").fill(json.dumps(features))
+        retype(page.get_by_label("Features as JSON"), json.dumps(features))
         page.get_by_role("button", name="Predict").click()
         posteriors = service.published().model.predict_proba_one(features)
         assert traces(page, "posteriors")[0]["x"] == pytest.approx(sorted(posteriors.values(), reverse=True))
@@ -145,7 +112,7 @@ def test_the_dashboard_follows_a_service_from_nothing_and_keeps_markup_as_text(p
         assert sum(traces(page, "evidence")[0]["x"]) == pytest.approx(np.log(first / second))
         expect(ticks(page, "evidence")).to_have_text(["words: <u>c1</u>", NUMBER, "(prior)"])
 
-        page.get_by_label("Features as JSON").fill("{oops")
+        retype(page.get_by_label("Features as JSON"), "{oops")
         page.get_by_role("button", name="Predict").click()
         expect(page.locator("#event [role=alert]")).to_contain_text("not JSON")
         page.get_by_role("button", name="Use a recent event").click()
@@ -165,15 +132,15 @@ def test_a_large_model_behind_a_token_is_fetched_a_feature_at_a_time_and_only_wh
     with serving(service) as client:
         assert client.get("/dashboard/example").status_code == 401
         page.goto(str(client.base_url))
-        page.get_by_label("needs its token").fill("wrong")
+        retype(page.get_by_label("needs its token"), "wrong")
         page.keyboard.press("Enter")
         expect(page.locator("#refused")).to_be_visible()
-        page.get_by_label("needs its token").fill(TOKEN)
+        retype(page.get_by_label("needs its token"), TOKEN)
         page.keyboard.press("Enter")
 
         expect(page.locator("#feature path.box")).to_have_count(8)
         expect(page.locator("#features .choice")).to_have_count(100)
-        page.get_by_label("Find a feature").fill("f999")
+        retype(page.get_by_label("Find a feature"), "f999")
         page.get_by_title("f999").click()
         expect(page.locator("#feature h3")).to_have_text("f999gaussian")
         assert sum("dashboard/feature" in each for each in page.urls) == 2
@@ -222,8 +189,13 @@ def test_curves_histograms_and_boxes_agree_with_the_data():
     a, b = np.random.default_rng(0).normal([[0], [4]], [[1], [2]], (2, 500))
     overview, numbers = plotted([*a, *b], ["a"] * 500 + ["b"] * 500)
     assert overview["features"][0]["separation"] == pytest.approx(np.var([a.mean(), b.mean()]) / np.var([a, b]))
-    drawn, edges = numbers["classes"]["b"], numbers["edges"]
-    assert drawn["curve"] == pytest.approx(list(map(NormalDist(b.mean(), b.std()).pdf, numbers["grid"])), abs=1e-4)
+    drawn = numbers["classes"]["b"]
+    grid, edges = (
+        np.linspace(*drawn["reach"], len(drawn["curve"])),
+        np.linspace(*drawn["span"], len(drawn["histogram"]) + 1),
+    )
+    assert (drawn["mean"], drawn["deviation"]) == pytest.approx((b.mean(), b.std()))
+    assert drawn["curve"] == pytest.approx(list(map(NormalDist(b.mean(), b.std()).pdf, grid)), abs=1e-4)
     assert np.diff(edges) * drawn["histogram"] * 500 == pytest.approx(np.histogram(b, edges)[0], abs=0.1)
     assert drawn["box"][1:4] == pytest.approx(np.percentile(b, [25, 50, 75]))
 
@@ -235,7 +207,7 @@ def test_curves_histograms_and_boxes_agree_with_the_data():
 def test_extreme_numbers_can_be_drawn(values, numeric):
     overview, numbers = plotted(values, ["a", "a", "b", "b"], numeric=numeric)
     json.dumps([overview, numbers], allow_nan=False)
-    assert np.diff(numbers["edges"]).min() > 0
+    assert all(np.diff(np.linspace(*drawn["span"], 41)).min() > 0 for drawn in numbers["classes"].values())
 
 
 def test_a_file_sorted_by_class_is_sampled_evenly():
