@@ -56,7 +56,7 @@ class _Cause:
 
     def add(self, reason: str, recent_second: int | None) -> None:
         kind = _FIGURE.sub("#", reason)
-        tally = self._tallies[kind] = self._tallies.pop(kind, None) or _Tally()
+        tally = self._tallies[kind] = self._tallies.pop(kind) if kind in self._tallies else _Tally()
         tally.latest, tally.count = reason, tally.count + 1
         if recent_second is not None:
             tally.by_second[recent_second] += 1

@@ -40,6 +40,7 @@ _NOT_SHARED = {
 def routes(live: Live, needs_token: bool) -> APIRouter:
     """All open dashboards share the cached data, and nothing is read until one of them asks."""
     router, files, lock = APIRouter(include_in_schema=False), assets(), Lock()
+    settings = live.settings  # as they were given: every command follows a promotion's topics by itself
 
     @Cached
     def recent_events() -> Decoded:
@@ -63,7 +64,6 @@ def routes(live: Live, needs_token: bool) -> APIRouter:
     @router.get("/dashboard/server")
     def server() -> Response:
         """What a command needs to reach this server's model. Of the other settings, only the names are given."""
-        settings = live.settings
         defaults = Settings(name=settings.name)
         others = [name for name, value in settings if name not in _NOT_SHARED and value != getattr(defaults, name)]
         return _json({"name": settings.name, "broker": shlex.quote(settings.bootstrap_servers), "settings": others})

@@ -21,9 +21,11 @@ class Health {
   show({ learners, scorers, model_age_s, model_version, pinned, replaced_by, dead_letters, warnings }) {
     this.cards.hidden = false;
     const faults = warnings.filter((warning) => !warning.startsWith("drift:")); // Quality shows those
-    const commands = (text) => text.split(ADVISED).map((part, i) =>
-      (i % 2 ? command(part, (part.endsWith("score") && replaced_by) || server.name) : part));
-    const advice = (kind, text) => el(`p.${kind}`, commands(sentence(text)), ADVISED.test(text) && settingsNote());
+    const advice = (kind, text) => {
+      const name = (text.includes("`stream-nb score`") && replaced_by) || server.name;
+      const parts = sentence(text).split(ADVISED).map((part, i) => (i % 2 ? command(part, name) : part));
+      return el(`p.${kind}`, parts, parts.length > 1 && name === server.name && settingsNote());
+    };
     const unstarted = [["learner", learners, "learn"], ["scorer", scorers, "score"]].filter(([, { members }]) => !members);
     fill(this.warnings,
       faults.map((fault) => advice("warning", fault)),
