@@ -170,8 +170,12 @@ class LaggingModel:
             first = rows.stop
 
     def catch_up(self, time_ms: float) -> None:
-        """Learn the events whose labels have arrived by then."""
-        while self._waiting and (self._waiting[0][0] <= time_ms or self._count > _MOST_WAITING):
+        """Learn the events whose labels have arrived by then.
+
+        At most half of the events so far wait, or a history shorter than the delay would train nothing.
+        """
+        state = self.pipeline.state
+        while self._waiting and (self._waiting[0][0] <= time_ms or self._count > min(state.events, _MOST_WAITING)):
             _, events = self._waiting.popleft()
             self._count -= len(events)
             self.pipeline.update(events)

@@ -80,3 +80,13 @@ def test_recent_quality_fades_event_by_event(in_memory, monkeypatch, partitions,
                 put(in_memory, [each for i, each in enumerate(events) if i // 2 % partitions == p], p)
         in_memory.learn(drain=True)
     assert in_memory.published().quality.recent.accuracy == pytest.approx(1 / 16, abs=0.03)
+
+
+def test_a_history_shorter_than_the_delay_still_trains_weights_and_thresholds():
+    given, times_ms = blobs(600), np.arange(600.0)
+    events = LabelledBatch(Batch.of([e["features"] for e in given]), [e["label"] for e in given], np.ones(600))
+    model = Pipeline(ModelSettings(adaptive=True, alert_rate={given[0]["label"]: 0.1}))
+    LaggingModel(model).train(events, times_ms, times_ms + 1000)
+    assert 300 <= model.state.events < 330
+    assert model.state.stacking.classes
+    assert not model.classifier.decision.in_force().unmet
