@@ -161,6 +161,12 @@ def convert_labels(reader: LabelReader, records: Records, times_ms: list[int], c
         converted.rejections[row] = label
         # Pairers count unreadable labels, since each may have been some event's label.
         converted.pairs.append((b"%s%d" % (_NO_ID, offset), encode(Entry(True, times_ms[row], b""))))
+    if reader.unseen_path:
+        warning = (
+            f"labels took their records' times, as none so far has {reader.unseen_path!r}, so history is held for the "
+            "whole wait: check [label_fields] timestamp and, if it was wrong, send those labels again"
+        )
+        converted.left_out[warning] = len(converted.pairs) - len(converted.rejections)
     return converted
 
 

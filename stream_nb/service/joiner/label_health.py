@@ -42,8 +42,9 @@ def label_fault(partitions: Collection[JoinPartition], time_ms: int, wait_ms: in
     return (
         f"no event gets the default label: of the last {sum(worst):,} labels, {worst.refused:,} could not be read "
         f"(see `stream-nb tail --dead-letters`) and {worst.unmatched:,} match no event's id within the wait. The "
-        'events are kept: stop `join` and send those labels again, each with its "id", "label" and original '
-        '"timestamp"; or, if they do not matter, use --trust-labels'
+        "events are kept. Stop `join`. If [label_fields] was wrong, fix it and run `stream-nb resend`, which brings "
+        "back the labels that could not be read. Otherwise send those labels again, each with its id, label and "
+        "original timestamp; or, if they do not matter, use --trust-labels"
     )
 
 

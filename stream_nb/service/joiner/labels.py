@@ -15,6 +15,8 @@ class LabelReader:
     def __init__(self, fields: LabelFields) -> None:
         self._fields = fields
         self._mapping = None if fields == STANDARD_LABELS else Mapping(fields.as_fields(), labelled=True)
+        # A wrong path of the id or the label makes dead letters. One of the timestamp would go unnoticed.
+        self.unseen_path = fields.timestamp if "timestamp" in fields.model_fields_set else ""
 
     def read(self, value: bytes | None, warnings: Counter[str]) -> LateLabel | Rejection | None:
         """None for a record that is passed over."""
@@ -23,6 +25,8 @@ class LabelReader:
             return replace(record, advice='for unwrapped rows, set [label_fields] envelope = "connect"')
         if not isinstance(record, dict):
             return record
+        if record.get("timestamp") is not None:
+            self.unseen_path = ""
         if self._fields.value is not None:
             record["label"] = self._fields.value
         if not isinstance(result := check(record, LateLabel), Rejection):

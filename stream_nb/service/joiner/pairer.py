@@ -21,6 +21,7 @@ from stream_nb.transport import Member, Offsets
 LONGEST_READ_S = 0.25  # between saves, while catching up
 LONGEST_SAVE_S = 5.0  # after this a save pauses, so that the loop can poll and stay in its group
 _REST_PER_SCAN = 10  # scanning all waiting entries can be slow, so it gets at most a tenth of the time
+_TOTALS_EVERY_S, _REST_PER_COUNT = 60.0, 100  # counting the held events is a scan too
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +46,8 @@ class Pairer(Role):
         self._committed: Offsets = {}
         self._unsaved: set[int] = set()
         self._saved_at = self._renewed_at = self._scan_at = self._log_fault_at = self._clock.monotonic_s()
+        self._paired = self._defaulted = 0  # since they were last logged
+        self._log_totals_at = self._saved_at + _TOTALS_EVERY_S
 
     def assign(self, partitions: list[int], committed: Offsets) -> Offsets:
         spans = self._transport.spans(self.topic)
@@ -84,6 +87,18 @@ class Pairer(Role):
         if self._drain:
             self._drain.unfinished -= finishing
         self._unsaved, self._saved_at = set(), self._clock.monotonic_s()
+        if self._saved_at >= self._log_totals_at:
+            self._log_totals()
+
+    def finish(self) -> None:
+        self._log_totals()
+
+    def _log_totals(self) -> None:
+        began, held = self._clock.monotonic_s(), sum(each.store.count_held() for each in self._partitions.values())
+        counts = (f"{count:,}" for count in (self._paired, self._defaulted, held))
+        log.info("%s events were paired with a label, %s got the default label, and %s are still held", *counts)
+        self._paired = self._defaulted = 0
+        self._log_totals_at = began + max(_TOTALS_EVERY_S, _REST_PER_COUNT * (self._clock.monotonic_s() - began))
 
     def check(self) -> None:
         self._join.check()
@@ -120,6 +135,7 @@ class Pairer(Role):
         """Take one step in the partition. Returns the messages to send, each with its topic."""
         step = partition.step()
         labelled = partition.labelled(step)
+        self._paired, self._defaulted = self._paired + step.paired, self._defaulted + step.defaulted
         if step.removed or step.released:
             self._progress.count(len(step.removed), [NO_EVENT] * len(step.dead_letters))
         for what, count in step.counts.items():

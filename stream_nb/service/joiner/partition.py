@@ -32,6 +32,8 @@ class Step:
     released: list[int] = field(default_factory=list)
     removed: list[int] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
+    paired: int = 0
+    defaulted: int = 0
     size: int = 0
 
 
@@ -196,6 +198,8 @@ class JoinPartition:
             step.own_ms.append(event.own_ms)
             step.labelled.append((event.id, value))
             step.size += len(value)
+            step.paired += bool(labels)
+            step.defaulted += not labels
 
     def _remove(self, step: Step, offsets: list[int]) -> None:
         step.removed += offsets

@@ -142,6 +142,9 @@ class EntryStore:
         """The oldest events that have not been released."""
         return self._rows("WHERE is_label = 0 AND NOT released ORDER BY time LIMIT :limit", limit=limit)
 
+    def count_held(self) -> int:
+        return self._value("SELECT count(*) FROM entry WHERE is_label = 0 AND released = 0")
+
     def holds_backfill(self, wait_ms: int) -> bool:
         query = f"SELECT EXISTS (SELECT 1 FROM entry e INDEXED BY late WHERE {_BACKFILLED} AND NOT released)"
         return bool(self._value(query, since=-1, wait=wait_ms))

@@ -41,7 +41,7 @@ def send_again(rig, shapes):
 def test_a_drain_refuses_until_the_labels_are_sent_again_and_loses_nothing(rig, shapes):
     truth = send(rig, shapes)
     for _ in range(2):
-        with pytest.raises(Refusal, match="send those labels again"):
+        with pytest.raises(Refusal, match=r"`stream-nb resend`.* send those labels again"):
             rig.drain(default_label="ok")
     assert rig.joined() == []
     send_again(rig, shapes)
@@ -106,3 +106,16 @@ def test_labels_that_are_ahead_of_their_events_stop_nothing(rig):
     for i in range(50):
         rig.label(18, f"coming{i}", "fraud")
     assert rig.drain(default_label="ok") == truth
+
+
+@pytest.mark.parametrize("path", ["at", "ta"])
+def test_a_timestamp_path_that_no_label_has_is_warned_of_and_the_outcomes_are_counted(rig, caplog, path):
+    caplog.set_level("INFO")
+    for i in range(3):
+        rig.event(0, f"e{i}")
+    rig.send("labels", 1, SHAPES["good"](0))
+    rig.send("labels", 1, SHAPES["good"](1) | {"at": at(1)})
+    rig.event(12, "end")
+    rig.drain(default_label="ok", label_fields={"timestamp": path})
+    assert ("2 labels took their records' times, as none so far has" in caplog.text) == (path == "ta")
+    assert "2 events were paired with a label, 1 got the default label, and 1 are still held" in caplog.text
