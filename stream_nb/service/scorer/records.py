@@ -10,6 +10,7 @@ from stream_nb.codec.encode import Repeated, origin
 from stream_nb.codec.validation import Rejection
 from stream_nb.data.records import Messages, Records
 from stream_nb.service.published import PublishedModel
+from stream_nb.service.scorer.oddities import Oddities
 from stream_nb.settings import Settings
 
 
@@ -18,7 +19,7 @@ class Scored(NamedTuple):
 
     predictions: Messages
     rejections: dict[int, Rejection]
-    unknown_events: int  # how many events there were, if the model knew none of their features
+    warnings: dict[str, int]  # each with the count that it begins with
 
 
 class RecordScorer:
@@ -26,12 +27,12 @@ class RecordScorer:
         """`capacity` is the size of the largest prediction that can be sent."""
         self._capacity, self._settings = capacity, settings
         self._decoder: Decoder | None = None
+        self._oddities = Oddities(settings.output.keep)
 
     def score(self, published: PublishedModel, records: Records) -> Scored:
         settings = self._settings
         self._decoder = self._decoder or Decoder(False, published.pipeline.settings, published.places, settings.output)
         decoded = self._decoder.decode(records.values)
-        names, known = decoded.features.names, published.pipeline.statistics.features.keys()
         repeated = Repeated.of(decoded, _ids(decoded, records))
         values = published.encoder.predictions(repeated, decoded.features, settings, settings.explain)
         predictions, rejections = Messages(records.keys[decoded.rows], values), decoded.rejections
@@ -40,7 +41,7 @@ class RecordScorer:
             reason = f"its key and prediction pass the prediction topic's limit of {self._capacity:,} bytes"
             rejections |= dict.fromkeys(decoded.rows[oversize].tolist(), Rejection("too_large", reason))
             predictions = predictions[~oversize]
-        return Scored(predictions, rejections, len(decoded.rows) if names and known.isdisjoint(names) else 0)
+        return Scored(predictions, rejections, dict(self._oddities.of(decoded, published.pipeline)))
 
 
 def pieces(published: PublishedModel, records: Records, explain: bool = False) -> Iterator[Records]:

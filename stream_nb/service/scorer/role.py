@@ -20,7 +20,6 @@ ONE_CLASS = (
     "events got the same label, because the model knows one class only: "
     "if only positives are labelled, use `stream-nb join --default-label`"
 )
-UNKNOWN_FEATURES = "events got the priors: the model knows none of their features"
 _SLOW_WORK_S = 1.0
 
 log = logging.getLogger(__name__)
@@ -105,7 +104,7 @@ class Scorer(TransactionalRole):
 
     def process(self, records: Records, prepared: tuple[PublishedModel, Scored, float]) -> None:
         self._include(records)
-        (model, (predictions, rejections, unknown_events), work_s), p = prepared, records.partition
+        (model, (predictions, rejections, warnings), work_s), p = prepared, records.partition
         parts = [(self._settings.predictions_topic, predictions)]
         if rejections:
             letters = dead_letters(records, rejections, "scorer", self._settings.dead_letter_payloads)
@@ -119,7 +118,8 @@ class Scorer(TransactionalRole):
         self._progress.count(len(records), rejections.values(), len(records) - len(predictions) - len(rejections))
         if len(model.pipeline.labels) == 1:
             self._progress.count_warning(len(predictions), ONE_CLASS)
-        self._progress.count_warning(unknown_events, UNKNOWN_FEATURES)
+        for what, count in warnings.items():
+            self._progress.count_warning(count, what)
 
     def check(self) -> None:
         self._check()
