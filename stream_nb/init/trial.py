@@ -17,6 +17,7 @@ _LOPSIDED = 0.9  # if one class has this share, accuracy says little
 _WORTHWHILE = 0.002  # the adaptive model is slower, so it must gain at least this
 _MOST_WORK = 20_000_000  # values times classes, which bounds the time taken
 _STEP = 1024
+_RUNS_A_CLASS = 4  # at most, in sorted data: it may be a few sorted files, one after another
 
 
 @dataclass(frozen=True)
@@ -38,15 +39,16 @@ class Trial:
 
 
 def in_fair_order(events: LabelledBatch) -> tuple[LabelledBatch, str | None]:
-    """By time, if all have one. But labels in long runs are shuffled, or repeating the last would look like skill."""
+    """By time, if all have one. Data sorted by class is shuffled, or repeating a label would look like skill."""
     if events.times_ms is not None and not np.isnan(events.times_ms).any():
         events = events[np.argsort(events.times_ms, kind="stable")]
     codes = np.unique(list(map(str, events.labels)), return_inverse=True)[1]
     by_chance = 1 - ((np.bincount(codes) / len(codes)) ** 2).sum()
-    if np.mean(np.diff(codes) != 0) >= by_chance / 2:
+    changes = np.diff(codes) != 0
+    if changes.mean() >= by_chance / 2 or changes.sum() >= _RUNS_A_CLASS * (codes.max() + 1):
         return events, None
     shuffled = events[np.random.default_rng(0).permutation(len(events))]
-    return shuffled, "The labels come in long runs, as in sorted data, so the sample was shuffled."
+    return shuffled, "The rows seem to be sorted by class, so the sample was shuffled."
 
 
 def compare(events: LabelledBatch, settings: ModelSettings) -> Trial:

@@ -4,13 +4,16 @@ import json
 import random
 import shlex
 
+import numpy as np
 import pytest
 
+from stream_nb.data.batch import Batch, LabelledBatch
 from stream_nb.data.records import Messages
 from stream_nb.errors import Refusal
 from stream_nb.init import sample
 from stream_nb.init.leaks import leaks
 from stream_nb.init.shape import fields_of
+from stream_nb.init.trial import in_fair_order
 from stream_nb.service import Service
 from stream_nb.settings import Settings
 from stream_nb.settings.fields import STANDARD, Fields
@@ -144,3 +147,9 @@ def test_a_file_is_not_replaced_unasked(sorted_file, tmp_path):
     assert "--force" in cli("init", sorted_file, "-o", config).failure
     assert "its own data" in cli("init", sorted_file, "-o", sorted_file, "--force").failure
     assert config.read_text() == "# mine"
+
+
+@pytest.mark.parametrize(("run", "shuffled"), [(500, True), (250, True), (10, False)])
+def test_runs_of_a_class_are_not_taken_for_a_sorted_file(run, shuffled):
+    events = LabelledBatch(Batch.of([{}] * 1000), ["ab"[i // run % 2] for i in range(1000)], np.ones(1000))
+    assert (in_fair_order(events)[0].labels != events.labels) == shuffled
