@@ -38,6 +38,8 @@ def _run(options: dict[str, object]) -> None:
         from stream_nb.service import Service
 
         settings = Service(settings).current().settings
+    if options["run"] == "model_names:promote":  # it prints a command that needs the same file
+        options["config"] = flags.get("config")
     module, _, function = str(options.pop("run")).partition(":")
     getattr(import_module(f"stream_nb.cli.{module}"), function or "main")(settings, **options)
     sys.stdout.flush()

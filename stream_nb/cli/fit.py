@@ -24,5 +24,5 @@ def main(
     with closing(read_with_progress(file, typed, "Learning", 1 << 16)) as chunks:
         model = batches.fit(batches.labelled(chunks, settings, bad, bool(delay.duration)), settings.model, delay)
     NoticeLog().say(model.notices())
-    write(model, version(model), output, as_json)
+    write(model, version(model), {skip.digest() for skip in settings.event_skips}, output, as_json)
     bad.require_none()

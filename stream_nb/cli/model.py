@@ -6,6 +6,7 @@ from typing import Any
 
 from stream_nb.cli.output import plain, print_json, print_table
 from stream_nb.model.pipeline import Pipeline
+from stream_nb.model.storage import applied_skips
 from stream_nb.offline.model_file import load, save, version
 from stream_nb.settings import Settings
 
@@ -14,7 +15,7 @@ _WORDS = 10
 
 
 def main(settings: Settings, model_file: Path | None = None, as_json: bool = False) -> None:
-    model, model_version = _load_model(settings, model_file)
+    model, model_version, _ = _load_model(settings, model_file)
     summary = model.summary()
     if as_json:
         print_json({"model_version": model_version, **summary})
@@ -44,8 +45,8 @@ def export(settings: Settings, output: Path, model_file: Path | None = None, as_
     write(*_load_model(settings, model_file), output, as_json)
 
 
-def write(model: Pipeline, model_version: int, output: Path, as_json: bool) -> None:
-    save(model, output)
+def write(model: Pipeline, model_version: int, skips: set[str], output: Path, as_json: bool) -> None:
+    save(model, output, skips)
     classes, features = len(model.statistics.classes), len(model.statistics.features)
     if as_json:
         print_json({"file": str(output), "model_version": model_version, "classes": classes, "features": features})
@@ -53,15 +54,15 @@ def write(model: Pipeline, model_version: int, output: Path, as_json: bool) -> N
         print(f"Wrote {plain(output)}: version {model_version:,}, {classes:,} classes, {features:,} features.")
 
 
-def _load_model(settings: Settings, model_file: Path | None) -> tuple[Pipeline, int]:
-    """The model in the file, or else the one on Kafka, and its version."""
+def _load_model(settings: Settings, model_file: Path | None) -> tuple[Pipeline, int, set[str]]:
+    """The model in the file, or else the one on Kafka, with its version and the skips that it was learned under."""
     if model_file:
         model = load(model_file, settings.model)
-        return model, version(model)
+        return model, version(model), applied_skips(model_file.read_bytes())
     from stream_nb.service import Service  # imported late, so that commands on files do not load Kafka's client
 
     published = Service(settings).published()
-    return published.pipeline, published.version
+    return published.pipeline, published.version, published.applied_skips()
 
 
 def _print_numbers(features: dict[str, Any]) -> None:

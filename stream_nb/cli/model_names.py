@@ -1,5 +1,6 @@
 """The commands `model promote`, `model list` and `model delete`."""
 
+import shlex
 from contextlib import closing
 from dataclasses import asdict
 
@@ -9,7 +10,7 @@ from stream_nb.service.names import deletion, listing, promotion
 from stream_nb.settings import Settings
 
 
-def promote(settings: Settings, old: str, as_json: bool = False) -> None:
+def promote(settings: Settings, old: str, config: str | None = None, as_json: bool = False) -> None:
     name = settings.name
     with closing(Service(settings).connect()) as transport:
         done = promotion.promote(transport, settings, old)
@@ -17,9 +18,9 @@ def promote(settings: Settings, old: str, as_json: bool = False) -> None:
         print_json({"name": name, "from": old, "group": done.scorer_group, "topics": done.topics})
         return
     print(f"{name} now scores {done.topics['unlabelled']} into {done.topics['predictions']}, and {old} does not.")
-    print(
-        f"Running scorers change over by themselves. If {name} has none, events wait: `stream-nb score --name {name}`."
-    )
+    score = f"`stream-nb score --name {name}"
+    score += f" --config {shlex.quote(config)}`" if config else "`, with its --config if it has one"
+    print(f"Running scorers change over by themselves. If {name} has none, events wait: {score}.")
     print(f"To go back: `stream-nb model promote --name {old} --from {name}`.")
 
 

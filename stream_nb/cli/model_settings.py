@@ -7,9 +7,10 @@ from pathlib import Path
 
 from stream_nb.cli.decision import print_decision
 from stream_nb.cli.output import plain, print_json
-from stream_nb.data.values import label_key
 from stream_nb.errors import Refusal
+from stream_nb.model.notices import NoticeLog
 from stream_nb.model.settings import ModelSettings
+from stream_nb.model.storage import applied_skips
 from stream_nb.offline.model_file import load, version
 from stream_nb.service import Service
 from stream_nb.service.importing import import_model
@@ -20,14 +21,22 @@ log = logging.getLogger(__name__)
 
 
 def import_file(settings: Settings, model_file: Path, as_json: bool = False) -> None:
-    model = load(model_file, settings.model)
+    model, data = load(model_file, settings.model), model_file.read_bytes()
+    if {skip.digest() for skip in settings.event_skips} - applied_skips(data):
+        raise Refusal(
+            f"{model_file} was learned without a [[skip]] of this config, so it may hold those events: "
+            "run `stream-nb fit` on the history with this config, and import the result"
+        )
     with closing(Service(settings).connect()) as transport:
-        import_model(transport, settings, model, version(model), hashlib.sha256(model_file.read_bytes()).hexdigest())
+        is_new = import_model(transport, settings, model, version(model), hashlib.sha256(data).hexdigest())
+    NoticeLog().say(model.notices())
     for name, value in vars(model.settings).items():
         if value != getattr(settings.model, name):
             log.warning("the file has %s = %r: put that under [model] in the config of %s", name, value, settings.name)
     if as_json:
         print_json({"name": settings.name, "model_version": version(model), "classes": len(model.labels)})
+    elif not is_new:
+        print(f"Nothing changed: {settings.name} has imported {plain(model_file)} already.")
     else:
         print(f"{settings.name} starts from {plain(model_file)}: version {version(model):,}. Learners add to it.")
 
@@ -37,12 +46,17 @@ def store(settings: Settings, as_json: bool = False) -> None:
         raise Refusal("no setting is given: name a --config with a [model] table, or run `stream-nb model unset`")
     with closing(Service(settings).connect()) as transport:
         model = store_scoring(transport, settings).pipeline
-    known = set(map(label_key, model.labels))
-    for name in ("alert_rate", "thresholds"):
-        for label in sorted(scoring.get(name, {}).keys() - known) if known else ():
-            log.warning("%s names %r, which is none of the model's classes", name, label)
+    NoticeLog().say(model.notices())
+    if not model.labels:
+        log.warning(
+            "the name %s is new and has no model. If you meant another, `stream-nb model list` shows the names, and "
+            "`stream-nb model delete --name %s` removes this one",
+            *[settings.name] * 2,
+        )
     if as_json:
         print_json({"settings": scoring, "decision": model.classifier.decision.in_force()})
+    elif not model.labels:
+        print(f"Once {settings.name} has learned, it will score with {', '.join(scoring) or 'the defaults'}.")
     else:
         print(f"Every process of {settings.name} now scores with {', '.join(scoring) or 'the defaults'}.")
         print_decision(model.classifier.decision.in_force())

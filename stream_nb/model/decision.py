@@ -32,7 +32,8 @@ class Decision:
         for label, rate in (settings.alert_rate or {}).items():
             edges, events, _ = graded.from_the_top(label)
             if events[-1] < max(FEWEST_GRADED, FEWEST_ALERTS / rate):
-                self._unmet.append(f"alert_rate of {label!r}")
+                if not labels or label in map(label_key, labels):  # a label that is no class draws a notice instead
+                    self._unmet.append(f"alert_rate of {label!r}")
                 continue
             self._least_log_odds[label] = float(np.interp(rate * events[-1], events, edges))
             self._thresholds[label] = probability(self._least_log_odds[label])

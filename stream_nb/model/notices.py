@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator
+from difflib import get_close_matches
 from typing import NamedTuple
 
 import numpy as np
@@ -70,11 +71,14 @@ def label_notices(classifier: Classifier, learned: Statistics) -> list[Notice]:
     if once >= max(_MANY_CLASSES, len(learned.classes) / 2):
         message = f"{once:,} of {len(learned.classes):,} classes were seen once at most: is the label an id column?"
         found.append(Notice("classes", "classes_seen_once", message))
-    tables = [("thresholds", settings.thresholds), ("priors", settings.priors), ("classes", settings.classes)]
-    for setting, table in tables:
+    for setting in ("alert_rate", "thresholds", "priors", "classes"):
+        table = getattr(settings, setting)
         known = set(map(label_key, learned.classes if setting == "classes" else classifier.labels))
         for label in sorted(table.keys() - known) if isinstance(table, dict) and known else ():
-            message = f"{setting} names {label!r}, but the model has no such class so far: check its spelling"
+            folded = {each.casefold(): each for each in sorted(known)}
+            near = get_close_matches(label.casefold(), folded, 1)
+            advice = f"did you mean {folded[near[0]]!r}?" if near else "check its spelling"
+            message = f"{setting} names {label!r}, but the model has no such class so far: {advice}"
             found.append(Notice(f"{setting}.{label}", "unknown_label", message))
     return found
 

@@ -8,6 +8,7 @@ body     MessagePack in one Zstandard frame, with arrays as little-endian bytes
 
 import struct
 import zlib
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Annotated, Any, Self, TypeVar
 
@@ -108,11 +109,16 @@ class _StoredModel(msgspec.Struct):
     settings: dict[str, Any]
     statistics: StoredStatistics
     dynamics: StoredDynamics = msgspec.field(default_factory=StoredDynamics)
+    skips: list[str] = []  # the digests of the skips that all of it was learned under
 
 
-def model_bytes(settings: ModelSettings, state: State) -> bytes:
+def model_bytes(settings: ModelSettings, state: State, skips: Iterable[str] = ()) -> bytes:
     statistics = StoredStatistics.of(state.statistics, "model")
-    return seal(_MODEL_MAGIC, _StoredModel(asdict(settings), statistics, StoredDynamics.of(state)))
+    return seal(_MODEL_MAGIC, _StoredModel(asdict(settings), statistics, StoredDynamics.of(state), sorted(skips)))
+
+
+def applied_skips(data: bytes) -> set[str]:
+    return set(unseal(_MODEL_MAGIC, data, _StoredModel).skips)
 
 
 def open_model(data: bytes) -> tuple[ModelSettings, State]:

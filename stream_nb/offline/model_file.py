@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -14,9 +14,9 @@ from stream_nb.model.settings import ModelSettings
 from stream_nb.model.storage import model_bytes, open_model
 
 
-def save(model: Pipeline, path: Path) -> None:
+def save(model: Pipeline, path: Path, skips: Iterable[str]) -> None:
     with replacing(path) as file:
-        file.write(model_bytes(model.settings, model.state))
+        file.write(model_bytes(model.settings, model.state, skips))
 
 
 @contextmanager

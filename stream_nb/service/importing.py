@@ -13,8 +13,8 @@ from stream_nb.settings import Settings
 from stream_nb.transport import Transport
 
 
-def import_model(transport: Transport, settings: Settings, model: Pipeline, version: int, digest: str) -> None:
-    """`digest` identifies the file, so that importing it again changes nothing."""
+def import_model(transport: Transport, settings: Settings, model: Pipeline, version: int, digest: str) -> bool:
+    """`digest` identifies the file, so that importing it again changes nothing, and returns False."""
     topic, labels = settings.model_topic, model.statistics.classes
     if not labels:
         raise Refusal("the model has learned nothing: fit it on events that have a weight above 0")
@@ -22,7 +22,7 @@ def import_model(transport: Transport, settings: Settings, model: Pipeline, vers
     check_model_topic(transport, topic)
     snapshots = read_snapshots(transport, topic)
     if (earlier := snapshots.imported()) and earlier.topic_id == digest:
-        return
+        return False
     if earlier or any(shard.statistics.classes for shard in snapshots.shards().values()):
         raise Refusal(
             f"{settings.name} has a model already: import under a new --name, and `stream-nb model promote` that"
@@ -32,3 +32,4 @@ def import_model(transport: Transport, settings: Settings, model: Pipeline, vers
     shard, writer = Shard(IMPORTED, digest, shape, version, version, state=state), transport.writer()
     writer.send(topic, 0, snapshots.write(shard, secrets.token_hex(6), writer.capacity(topic)))
     writer.flush()
+    return True

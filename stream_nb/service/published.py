@@ -19,6 +19,7 @@ from stream_nb.service.snapshots.index import SCORING, SnapshotIndex
 from stream_nb.service.snapshots.shard import WHOLE, Shard
 from stream_nb.settings import Settings
 from stream_nb.settings.fields import STANDARD, Fields
+from stream_nb.settings.skips import Skipped
 
 
 class PublishedModel:
@@ -84,6 +85,12 @@ class PublishedModel:
     @cached_property
     def quality(self) -> Quality:
         return Quality.merged([shard.quality for shard in self.shards.values()])
+
+    def applied_skips(self) -> set[str]:
+        """The digests of the skips that every part was learned under."""
+        parts = [part for part in (self.imported, *self.shards.values()) if part and part.has_learned]
+        digests = [{Skipped(**bounds).digest() for bounds in part.shape.get("skip", ())} for part in parts]
+        return set.intersection(*digests) if digests else set()
 
     def unused_skips(self) -> list[str]:
         """A warning for each `skip` that has covered no event. Format 2 did not count them."""

@@ -1,5 +1,7 @@
 """The scoring settings that are stored with a model. They hold for every process of its name."""
 
+import logging
+
 import msgspec
 
 from stream_nb.data.records import Messages
@@ -10,6 +12,8 @@ from stream_nb.service.snapshots.index import SCORING
 from stream_nb.service.topics import check_model_topic, create_topics
 from stream_nb.settings import Settings
 from stream_nb.transport import Transport
+
+log = logging.getLogger(__name__)
 
 
 def store_scoring(transport: Transport, settings: Settings) -> PublishedModel:
@@ -29,6 +33,24 @@ def store_scoring(transport: Transport, settings: Settings) -> PublishedModel:
             )
     _write(transport, settings, scoring)
     return published
+
+
+def inherit_scoring(transport: Transport, settings: Settings, old_name: str) -> None:
+    """Take over the stored settings of the name that this one replaces, unless it has its own."""
+    topics = (f"{old_name}.model", settings.model_topic)
+    old, own = (read_snapshots(transport, topic).notes.get(SCORING) for topic in topics)
+    if old and not own:
+        _write(transport, settings, old)
+        log.warning(
+            "%s takes over the settings stored for %s, in place of those in its config: %s. To change them, "
+            "run `stream-nb model set`",
+            *(settings.name, old_name, old.decode()),
+        )
+    elif old and own and msgspec.json.decode(old) != msgspec.json.decode(own):
+        log.warning(
+            "%s scores with its own stored settings, %s, where %s had %s. To change them, run `stream-nb model set`",
+            *(settings.name, own.decode(), old_name, old.decode()),
+        )
 
 
 def clear_scoring(transport: Transport, settings: Settings) -> None:

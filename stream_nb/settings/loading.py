@@ -6,6 +6,7 @@ import os
 import re
 import tomllib
 from collections.abc import Collection
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -83,6 +84,9 @@ def _explain(error: ValidationError, names: Collection[str]) -> str:
     if first["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
         if table := next((name for name, known in _TABLES.items() if setting in known), None):
             return f"the setting {setting} belongs under {'[[skip]]' if table == 'skip' else f'[{table}]'}"
-        known = _TABLES.get(setting.rpartition(".")[0], names)
-        return f"there is no setting {setting}: the settings are {', '.join(known)}"
+        table, _, name = setting.rpartition(".")
+        if near := get_close_matches(name, _TABLES.get(table, names), 1):
+            return f"there is no setting {setting}: did you mean {near[0]}?"
+        advice = f"the settings are {', '.join(_TABLES[table])}" if table in _TABLES else "docs/settings.md lists them"
+        return f"there is no setting {setting}: {advice}"
     return f"bad setting{' ' if setting else ''}{setting}: {first['msg'].removeprefix('Value error, ')}"

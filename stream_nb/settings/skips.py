@@ -1,6 +1,7 @@
 """Which events are not to be learned: the `[[skip]]` tables of the config file."""
 
 import hashlib
+import json
 import re
 from collections.abc import Iterable
 from typing import Annotated, Any, Self
@@ -65,6 +66,10 @@ class Skipped(BaseModel):
     def bounds(self) -> dict[str, Any]:
         """The conditions that were given, as snapshots store them."""
         return self.model_dump(exclude_defaults=True)
+
+    def digest(self) -> str:
+        """Identifies the skip in a model file."""
+        return _digest(json.dumps(self.bounds(), sort_keys=True))
 
     @property
     def is_timed(self) -> bool:

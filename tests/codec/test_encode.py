@@ -54,7 +54,7 @@ def test_top_gives_the_highest_first_and_always_the_labels(top, chosen, shown):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("[output]\nkept = []", "there is no setting output.kept: the settings are keep, top"),
+        ("[output]\nkept = []", "there is no setting output.kept: did you mean keep"),
         ("top = 3", r"top belongs under \[output\]"),
         ("[output]\ntop = 0", "bad setting output.top: .* greater than 0"),
         ("[output]\nkeep = 'a'", "bad setting output.keep: write a list"),

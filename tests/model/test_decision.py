@@ -78,3 +78,13 @@ def test_average_precision_from_the_histogram_is_close_to_the_exact_one(copies):
     assert (figures.positive, figures.average_precision) == ("fraud", pytest.approx(exact, abs=0.01))
     assert figures.coverage == pytest.approx((chosen >= 0).mean())
     assert figures.precision_recall[-1].recall == figures.accuracy_coverage[-1].recall == 1
+
+
+@pytest.mark.parametrize("setting", ["alert_rate", "thresholds"])
+def test_a_label_that_is_no_class_draws_a_notice_and_is_not_waited_for(setting):
+    model = NaiveBayes(**{setting: {"FRAUD": 0.01}})
+    model.learn_many([[0], [9]], ["ok", "fraud"])
+    [notice] = model.notices()
+    assert notice.subject == f"{setting}.FRAUD"
+    assert notice.message.endswith("did you mean 'fraud'?")
+    assert not model.pipeline.classifier.decision.in_force().unmet

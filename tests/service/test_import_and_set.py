@@ -122,3 +122,35 @@ def test_the_commands_on_kafka(flags, tmp_path, peer, name):
     cli("feed", new, "--unlabelled", *flags)
     cli("score", "--drain", *flags)
     assert [each["label"] for each in peer.read_json(f"{name}.predictions")] == ["b"]
+
+
+@pytest.fixture
+def commands(in_memory, monkeypatch, tmp_path):
+    """Commands run on the in-memory transport, in a folder with a history and a config that skips a customer."""
+    monkeypatch.setattr("stream_nb.service.KafkaTransport", lambda _: in_memory.connect())
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "history.csv").write_text("customer,x,label\nc1,0,a\nc2,1,a\nc3,5,b\n")
+    (tmp_path / "skip.toml").write_text('[model]\nalpha = 2\n[[skip]]\nwhere = { customer = "c1" }')
+
+
+def test_a_file_is_imported_only_under_skips_that_it_was_learned_with(commands, caplog):
+    skip = ("--config", "skip.toml")
+    cli("fit", "history.csv", "-o", "whole.model")
+    cli("model", "export", "--model", "whole.model", "-o", "copy.model", *skip)
+    for file in ("whole.model", "copy.model"):
+        assert "learned without a [[skip]]" in cli("model", "import", file, *skip).failure
+    cli("fit", "history.csv", "-o", "erased.model", *skip)
+    assert "starts from" in cli("model", "import", "erased.model", *skip).out
+    assert "Nothing changed" in cli("model", "import", "erased.model", *skip).out
+    assert cli("learn", "--drain", *skip).code == 0
+    cli("model", "export", "-o", "exported.model")
+    assert cli("model", "import", "exported.model", "--name", "next", *skip).code == 0
+    assert "imported without a [[skip]]" not in caplog.text
+    cli("model", "import", "whole.model", "--name", "late")
+    cli("learn", "--drain", "--name", "late", *skip)
+    assert "imported without a [[skip]]" in caplog.text
+
+
+def test_setting_a_new_name_says_that_it_has_no_model(commands, caplog):
+    assert "Once fruad has learned" in cli("model", "set", "--config", "skip.toml", "--name", "fruad").out
+    assert "the name fruad is new and has no model" in caplog.text

@@ -25,7 +25,8 @@ def test_a_file_saved_by_notepad(tmp_path):
 @pytest.mark.parametrize(
     ("text", "named"),
     [
-        ('nmae = "x"', "no setting nmae"),
+        ('nmae = "x"', "no setting nmae: did you mean name"),
+        ("zzz = 1", "no setting zzz: docs/settings.md lists them"),
         ('[model]\nprior = "uniform"', "no setting model.prior"),
         ('[model]\npriors = "flat"', "model.priors"),
         ("[model.priors]\na = 0.8\nb = 0.8", "priors add up to 1.6"),

@@ -22,6 +22,10 @@ from stream_nb.service.start import settle_start
 from stream_nb.transport import Member, Offsets
 
 BACKLOG_DELAY_S = 1.5  # while catching up, speed matters more than a fresh model
+_IMPORTED_UNSKIPPED = (
+    "the model was imported without a [[skip]] of this config, so it may hold those events: to erase them, "
+    "`stream-nb fit` the history with this config, and import that under a new name"
+)
 _IDLE_S = 3.0  # after this long without records, the backlog has been learned and saved
 
 _RELEARN = "learn what the topic holds under a new --name, with --labelled-topic"
@@ -178,6 +182,8 @@ class Learner(Role):
     def _check_imported(self, imported: Shard | None) -> None:
         if imported:
             _check_shape(self._settings.model.with_shape(imported.shape).shape(), self._settings.model.shape())
+            if any(skip.bounds() not in imported.shape.get("skip", ()) for skip in self._settings.event_skips):
+                self._progress.warn_once([_IMPORTED_UNSKIPPED])
 
 
 def _check_shape(learned: dict[str, Any], current: dict[str, Any]) -> None:

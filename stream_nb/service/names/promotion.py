@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from stream_nb.errors import Refusal
 from stream_nb.service.names.listing import Name, describe, described_or_bare, names
 from stream_nb.service.names.notes import PROMOTION, Notes, Promotion, given_topics, write_note
+from stream_nb.service.scoring import inherit_scoring
 from stream_nb.service.topics import model_address
 from stream_nb.settings import Settings
 from stream_nb.transport import Transport
@@ -46,6 +47,7 @@ def promote(transport: Transport, settings: Settings, old_name: str) -> Promotio
         topics = {"labelled": name.topics["labelled"]} | {kind: joining.topics[kind] for kind in ("labels", "join")}
         return Promotion(new.name, old.groups["scorers"], joining.groups["joiners"], topics | scored, sorted(addresses))
 
+    inherit_scoring(transport, settings, old_name)  # before the new name scores anything
     # The new name first: if this command is killed between the two, both names share the work, and none of it waits.
     write_note(transport, settings.model_topic, PROMOTION, promotion := note(new, joining))
     write_note(transport, f"{old_name}.model", PROMOTION, note(old, old))

@@ -47,7 +47,7 @@ def test_the_client_writes_no_standard_label_among_custom_ones(rig):
         ({"id": ""}, "label_fields: id needs the path"),
         ({"label": ""}, "set value"),
         ({"label": "verdict", "value": "fraud"}, "remove one"),
-        ({"ids": "x"}, "no setting label_fields.ids: the settings are envelope, id"),
+        ({"ids": "x"}, "no setting label_fields.ids: did you mean id"),
     ],
 )
 def test_bad_label_fields_are_named(table, message):

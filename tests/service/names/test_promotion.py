@@ -12,6 +12,7 @@ from stream_nb.devtools.demo.sending import messages, send
 from stream_nb.errors import Refusal
 from stream_nb.service import Service
 from stream_nb.service.names import deletion, promotion
+from stream_nb.service.scoring import store_scoring
 from stream_nb.service.topics import model_address
 from stream_nb.settings import Settings
 from stream_nb.transport.proxy import override
@@ -176,3 +177,19 @@ def test_one_prediction_each_under_load_with_a_scorer_killed(bootstrap, peer, na
     predictions = peer.read_json(f"{name}.predictions")
     assert Counter(each["id"] for each in predictions) == Counter(sent)
     assert {each["model_version"] for each in predictions} == {30, 60}
+
+
+def test_stored_settings_carry_over_unless_the_new_name_has_its_own(cluster, caplog):
+    store_scoring(cluster, Settings(name="old", model={"min_confidence": 0.7}))
+    assert promote("new", "old").code == 0
+    assert named("new").published().pipeline.settings.min_confidence == 0.7
+    assert "new takes over the settings stored for old" in caplog.text
+    store_scoring(cluster, Settings(name="new", model={"min_confidence": 0.8}))
+    assert promote("old", "new").code == 0
+    assert named("old").published().pipeline.settings.min_confidence == 0.7
+    assert 'own stored settings, {"min_confidence":0.7}, where new had {"min_confidence":0.8}' in caplog.text
+
+
+def test_the_hint_keeps_the_config(cluster, tmp_path):
+    (config := tmp_path / "new.toml").write_text('name = "new"')
+    assert f"score --name new --config {config}`" in cli("model", "promote", "--config", config, "--from", "old").out
