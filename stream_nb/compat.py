@@ -37,6 +37,8 @@ class _Parameters:
     half_life: float | str | None = None
     adaptive: bool = False
     classes: Mapping[Any, Any] | None = None
+    alert_rate: Mapping[Any, float] | None = None
+    target_accuracy: float | None = None
 
     def _new_model(self) -> NaiveBayes:
         given = {field.name: getattr(self, field.name, None) for field in fields(ModelSettings)}

@@ -30,6 +30,8 @@ SETTINGS = [
     {"smoothing": "laplace"},
     {"thresholds": {"c": 0.05}},
     {"min_confidence": 0.95},
+    {"alert_rate": {"c": 0.1}},
+    {"target_accuracy": 0.9},
     {"half_life": "1h"},
     {"half_life": 50},
     {"adaptive": True},
@@ -100,7 +102,7 @@ def test_every_entry_point_gives_the_same_posteriors(given, bootstrap, name, tmp
     assert served.predict_many(asked).tolist() == [label for label, _ in expected]
 
     # Every way to learn. What depends on timing or on the cut into batches is held only to the same entry point.
-    if given.keys() & {"adaptive"} or given.get("numeric") == "auto":
+    if given.keys() & {"adaptive", "alert_rate", "target_accuracy"} or given.get("numeric") == "auto":
         return
     in_python, by_rows = NaiveBayes(**given), NaiveBayes(**given)
     in_python.learn_many(X, y, timestamps=times)
