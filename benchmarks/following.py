@@ -14,7 +14,7 @@ from stream_nb.transport.kafka.transport import KafkaTransport
 from tests.support.commands import stop_cleanly
 from tests.support.peer import wait_until
 
-RATE, WARM_UP_S, MEASURE_S = 1000, 8, 25
+RATE, WARM_UP_S, MEASURE_S = 1000, 5, 62  # long enough to include a whole snapshot and a checkpoint
 CASES = {  # each with how many events are learned first
     "2,000 words": (Stream(numbers=0, vocabulary=2000), 20_000),
     "a million words": (Stream(numbers=0, vocabulary=1_000_000), 333_000),

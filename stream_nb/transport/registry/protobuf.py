@@ -39,15 +39,23 @@ def _translator(sources: Sequence[SchemaSource]) -> Translate:
     file = describe(sources)
     outermost = dict(enumerate(file.message_types_by_name.values()))
 
-    def translate(body: bytes) -> bytes:
-        # The body starts with the path to its message type: a count, then that many indexes. An empty path means [0].
-        stream = BytesIO(body)
+    def message_type(stream: BytesIO) -> tuple[type[Message], bool]:
+        """A body starts with the path to its type: a count, then that many indexes. An empty path means [0]."""
         first, *inner = [_index(stream) for _ in range(_index(stream))] or [0]
         descriptor = outermost[first]
         for index in inner:
             descriptor = descriptor.nested_types[index]
-        record = plain(GetMessageClass(descriptor).FromString(stream.read()))
-        return msgspec.json.encode(_restored(record) if descriptor.full_name == PREDICTION_NAME else record)
+        return GetMessageClass(descriptor), descriptor.full_name == PREDICTION_NAME
+
+    first_type = cache(lambda: message_type(BytesIO(_FIRST_MESSAGE)))
+
+    def translate(body: bytes) -> bytes:
+        if body.startswith(_FIRST_MESSAGE):
+            (message, is_prediction), body = first_type(), body[1:]
+        else:
+            (message, is_prediction), body = message_type(stream := BytesIO(body)), stream.read()
+        record = plain(message.FromString(body))
+        return msgspec.json.encode(_restored(record) if is_prediction else record)
 
     return translate
 

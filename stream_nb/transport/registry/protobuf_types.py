@@ -5,7 +5,9 @@ The library's own JSON leaves out zeros, writes int64 as text, and raises on a t
 
 from collections.abc import Callable
 from datetime import date
-from typing import Any
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from google.protobuf.descriptor import FieldDescriptor
 
@@ -58,18 +60,43 @@ def plain(message: Any) -> Any:
     return _Converter().message(message)
 
 
+class _Plan(NamedTuple):
+    """What a message type's descriptor says, which is slow to ask for each message."""
+
+    names: list[str]
+    values: Callable[[Any], tuple[Any, ...]]
+    optional: list[str]
+    compound: list[tuple[str, FieldDescriptor]]  # the fields whose values are not plain already
+    well_known: Callable[[dict[str, Any]], object] | None
+
+
+@lru_cache(1024)
+def _plan(message_type: Any) -> _Plan:
+    fields = {field.name: field for field in message_type.DESCRIPTOR.fields}
+    return _Plan(
+        [*fields],
+        attrgetter(*fields, "DESCRIPTOR", "DESCRIPTOR"),  # with fewer than two names it would give no tuple
+        [name for name, field in fields.items() if field.has_presence],
+        [(name, f) for name, f in fields.items() if f.is_repeated or f.message_type or f.enum_type],
+        _WELL_KNOWN.get(message_type.DESCRIPTOR.full_name),
+    )
+
+
 class _Converter:
     def __init__(self) -> None:
         self._fields = 0
 
     def message(self, message: Any) -> object:
-        fields = {
-            field.name: self._field(field, getattr(message, field.name))
-            for field in message.DESCRIPTOR.fields
-            if not field.has_presence or message.HasField(field.name)
-        }
-        if convert := _WELL_KNOWN.get(message.DESCRIPTOR.full_name):
-            return convert(fields)
+        names, values, optional, compound, well_known = _plan(type(message))
+        fields = dict(zip(names, values(message), strict=False))
+        for name in optional:
+            if not message.HasField(name):
+                del fields[name]
+        for name, field in compound:
+            if name in fields:
+                fields[name] = self._field(field, fields[name])
+        if well_known:
+            return well_known(fields)
         self._fields += len(fields)
         if self._fields > _MAX_FIELDS:
             raise OverflowError("too many fields")
