@@ -18,6 +18,7 @@ from stream_nb.model.stats.clusters import COUNT, MEAN, SQUARES
 from stream_nb.model.stats.counts import Counts
 from stream_nb.model.stats.statistics import Statistics
 from stream_nb.quality.live import Interval
+from stream_nb.quality.tally import UNDECIDED
 
 LEAST_RISE, LEAST_SHIFT = 0.02, 0.1  # the smallest changes that raise an alarm: in errors, and in a class's share
 LEAST_DEVIATIONS, LEAST_VARIATION = 0.1, 0.05  # the smallest moves that are named, beyond what chance gives
@@ -67,6 +68,7 @@ def alarms(timelines: Sequence[Sequence[Interval]]) -> list[Alarm]:
     predicted: Counter[str] = Counter()
     for interval in intervals:
         predicted.update(interval.predicted)
+    del predicted[UNDECIDED]  # it is no class, and already counts among the errors
     errors = _rate_alarms(None, times, partitions, [(i.errors, i.events) for i in intervals])
     found = [alarm for alarm in errors if alarm.after - alarm.before >= LEAST_RISE]
     for label, _ in predicted.most_common(CLASSES_WATCHED):

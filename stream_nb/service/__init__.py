@@ -35,6 +35,11 @@ class Service:
         self.settings, self._given_connect, self._clock = settings, connect, clock or Clock()
         self.connect: Connect = through_registry(connect or partial(KafkaTransport, settings), settings)
 
+    @property
+    def broker(self) -> str | None:
+        """Where another process finds this service's topics. None on a transport that was given, as one in memory."""
+        return None if self._given_connect else self.settings.bootstrap_servers
+
     def current(self) -> "Service":
         """This service, on the topics and groups that it has taken over if it was promoted."""
         for tries_left in reversed(range(_TRIES)):

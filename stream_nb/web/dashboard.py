@@ -66,7 +66,8 @@ def routes(live: Live, needs_token: bool) -> APIRouter:
         """What a command needs to reach this server's model. Of the other settings, only the names are given."""
         defaults = Settings(name=settings.name)
         others = [name for name, value in settings if name not in _NOT_SHARED and value != getattr(defaults, name)]
-        return _json({"name": settings.name, "broker": shlex.quote(settings.bootstrap_servers), "settings": others})
+        broker = live.service.broker
+        return _json({"name": settings.name, "broker": broker and shlex.quote(broker), "settings": others})
 
     @router.get("/static/{name}")
     def static(name: str, request: Request) -> Response:

@@ -57,6 +57,11 @@ def test_a_shift_in_the_predicted_classes_is_an_alarm():
     assert {a.label: (round(a.after, 1), a.lasting) for a in found} == {"a": (0.8, True), "b": (0.2, True)}
 
 
+def test_fewer_events_without_a_label_are_no_alarm():
+    predicted = [{"": none} | dict.fromkeys("abcde", (100 - none) // 5) for none in [40] * 40 + [10] * 40]
+    assert drift.alarms([[Interval(1000 * i, 100, each[""], 0.0, each) for i, each in enumerate(predicted)]]) == []
+
+
 def test_the_checkpoint_to_compare_with_is_from_before_the_change():
     alarm = drift.Alarm(datetime.fromtimestamp(9, UTC), datetime.fromtimestamp(5, UTC), None, 0, 1, True)
     assert alarm.last_before({1: 1000, 2: 4000, 3: 7000, 4: 10_000}) == 2

@@ -46,6 +46,8 @@ def test_a_keyboard_alone_logs_in_and_tries_an_event_on_a_dark_phone(page, in_me
     assert page.locator("#trouble").is_hidden()
     expect(page.get_by_label("size.cm")).to_be_visible()
     expect(page.locator("#feature path.box")).to_have_count(2)
+    expect(page.locator("#health .notice").last).to_have_text("No scorer is running, and nothing waits for one.")
+    assert page.locator("main code").count() == 0  # no command could reach these topics in memory
 
     box = page.get_by_label("Features as JSON")
     tab_to(page, "Features as JSON")
@@ -96,6 +98,7 @@ def test_health_says_what_is_wrong_with_commands_that_reach_this_model(page, boo
     page.route("**/status", lambda route: route.fulfill(json=route.fetch().json() | {"replaced_by": "shop-2"}))
     fast_forward_to(page, f"shop-2 was promoted in place of {name}")
     expect(page.locator("#health .notice code")).to_have_text(f"stream-nb score -b {bootstrap} --name shop-2")
+    expect(page.locator("#health .notice")).to_contain_text("Add the --config of shop-2")
     assert page.errors == []
 
 

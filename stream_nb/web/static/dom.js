@@ -44,7 +44,7 @@ function duration(seconds) {
 
 const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.?!]$/.test(text) ? "" : ".");
 
-/** The live page's `name`, `broker` and other `settings`. The report has none. */
+/** The live page's `name`, `broker` and other `settings`. The report has none. Topics in memory have no broker. */
 const server = {};
 
 /** Code to paste. Without this server's flags, a command of ours would reach another model. */
@@ -58,9 +58,12 @@ function command(text, name = server.name) {
 const settingsNote = () => server.settings?.length > 0 &&
   el("small", ` Add this server's --config or variables, which set ${server.settings.join(", ")}.`);
 
-/** What is missing, and how to get it. Every second part is a command. */
-const empty = (...parts) =>
-  el("p.empty", el("span", parts.map((part, i) => (i % 2 ? command(part) : part)), parts.length > 1 && settingsNote()));
+/** What to run, unless no command can reach this server's topics. Every second part is a command. */
+const steps = (...parts) =>
+  server.broker && el("span", parts.map((part, i) => (i % 2 ? command(part) : part)), settingsNote());
+
+/** What is missing, and any `steps` to get it. */
+const empty = (...children) => el("p.empty", el("span", ...children));
 
 const tile = (name, value, note = "") => el("div.tile", el("span", name), el("strong", value), el("small", note));
 

@@ -23,8 +23,8 @@ class LiveQuality extends Quality {
     const { quality: { timeline, overall, recent }, alarms, decision } = status;
     this.period.hidden = !overall.events;
     if (!overall.events) {
-      return this.lack(empty("Nothing is graded yet. Once there is a model, ", "stream-nb learn",
-        " scores each new labelled event before learning it."));
+      return this.lack(empty("Nothing is graded yet. The first labelled events make the model. ",
+        "Learners grade it on those that come later, before they learn them."));
     }
     const figures = status.quality[this.period.value];
     const context = (key, as) => (figures === overall ? `${as(recent[key])} recently` : `${as(overall[key])} over all`);
@@ -50,7 +50,8 @@ class LiveQuality extends Quality {
       `${percent(before)} → ${percent(after)}${lasting ? "" : ", for a while"}`,
     ]);
     const moves = moved.slice(0, 3).map((move) => `${move.feature} (${move.distance.toFixed(2)} ${move.measure})`);
-    const none = moved_since === null ? "" : "Within the classes, no feature has moved by more than chance.";
+    const none = moved_since !== null &&
+      `Within the classes, no feature of checkpoint ${moved_since} has moved since then by more than chance.`;
     this.alarms.show(moves.length ? `Moved most: ${moves.join(", ")}.` : none, table(["When", "What", "Change"], rows));
   }
 

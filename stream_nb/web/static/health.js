@@ -4,6 +4,7 @@
 const REMEMBERED_POLLS = 100;
 // Only these are offered for pasting, because a warning may also quote a label, which can hold anything.
 const ADVISED = /`(stream-nb (?:learn|score|model unpin|join --default-label))`/;
+const HOW_TO_START = /(: start|\. To start one:) `stream-nb \w+`/;
 
 class Health {
   history = [];
@@ -23,8 +24,9 @@ class Health {
     const faults = warnings.filter((warning) => !warning.startsWith("drift:")); // Quality shows those
     const advice = (kind, text) => {
       const name = (text.includes("`stream-nb score`") && replaced_by) || server.name;
-      const parts = sentence(text).split(ADVISED).map((part, i) => (i % 2 ? command(part, name) : part));
-      return el(`p.${kind}`, parts, parts.length > 1 && name === server.name && settingsNote());
+      const parts = sentence(server.broker ? text : text.replace(HOW_TO_START, "")).split(ADVISED);
+      const note = name === server.name ? settingsNote() : el("small", ` Add the --config of ${name}, if it has one.`);
+      return el(`p.${kind}`, parts.map((part, i) => (i % 2 ? command(part, name) : part)), parts.length > 1 && note);
     };
     const unstarted = [["learner", learners, "learn"], ["scorer", scorers, "score"]].filter(([, { members }]) => !members);
     fill(this.warnings,
@@ -68,7 +70,7 @@ class Health {
       .sort((a, b) => b.recent - a.recent)
       .map(({ topic, cause, latest, recent, count }) =>
         [el("span", latest, el("small", `${cause}, from ${topic}`)), whole(recent), whole(count)]);
-    this.letters.show(el("span", "For the records: ", command("stream-nb tail --dead-letters --from-beginning")),
+    this.letters.show(steps("For the records: ", "stream-nb tail --dead-letters --from-beginning", "."),
       table(["Reason", ">In 5 min", ">All"], rows));
   }
 }

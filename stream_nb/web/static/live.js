@@ -53,7 +53,8 @@ async function showModel() {
     model.lack();
     await model.show(overview);
   } else {
-    model.lack(empty("There is no model yet. Run ", "stream-nb learn", ", and send labelled events with ", "stream-nb feed FILE", "."));
+    model.lack(empty("There is no model yet.",
+      steps(" Run ", "stream-nb learn", ", and send labelled events with ", "stream-nb feed FILE", ".")));
   }
   trial.fields.offer(await request("dashboard/fields"));
   shownModel = wanted;

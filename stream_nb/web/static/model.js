@@ -108,7 +108,8 @@ class Model {
     }
     this.priors.show(`${plural(labels.length, "class", "classes")}. Pick which to plot.`, listed);
     this.experts.show(trust);
-    this.features.show(note || `${plural(features.length, "feature")}. Bars: variance explained by class.`, features);
+    const legend = features.some(({ separation }) => separation !== null) ? " Bars: variance explained by class." : "";
+    this.features.show(note || `${plural(features.length, "feature")}.${legend}`, features);
     const feature = features.find(({ name }) => name === this.name) ?? features.find((f) => f.separation) ?? features[0];
     if (feature) await this.select(feature.name);
     else this.detail.show("", empty("The events so far had no features."));

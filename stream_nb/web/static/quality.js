@@ -75,13 +75,14 @@ class Quality {
     };
     const cut = ranked.length > labels.length;
     const crowded = names.length * Math.max(...names.map((name) => name.length)) > 30;
+    const letters = innerWidth < 1100 ? 14 : 20;
     this.confusion.plot(
       cut ? `The ${labels.length} commonest of ${whole(ranked.length)} classes.` : "Shaded by share of the true class.",
       {
         traces: [trace],
         height: labels.length > 6 ? 380 : 260,
-        xaxis: { ...namedAxis(names, 14), title: "predicted", tickangle: crowded ? (names.length > 6 ? -90 : -45) : 0 },
-        yaxis: { ...namedAxis(labels, 14), title: "true", autorange: "reversed" },
+        xaxis: { ...namedAxis(names, letters), title: "predicted", tickangle: crowded ? (names.length > 6 ? -90 : -45) : 0 },
+        yaxis: { ...namedAxis(labels, letters), title: "true", autorange: "reversed" },
       },
       cut && commonestMistakes(confusion),
     );

@@ -101,7 +101,7 @@ class Trial {
       name,
       value: Math.max(-reach, Math.min(odds, reach)),
       text: signed(odds),
-      colour: odds >= 0 ? (this.colour(label) ?? "#4b5565") : (this.colour(against) ?? GREY),
+      colour: this.colour(odds >= 0 ? label : against) ?? GREY,
     }));
     this.evidence.plot(el("span", "Log odds for ", el("strong", label), " against ", el("strong", against), "."), bars(rows));
   }
