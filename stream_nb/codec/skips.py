@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stream_nb.codec.decode import Decoder
+from stream_nb.codec.decode import Decoded, Decoder
 from stream_nb.data.arrays import Floats, Mask
-from stream_nb.data.records import Blobs
+from stream_nb.data.records import Blobs, Records
 from stream_nb.model.settings import ModelSettings
 from stream_nb.settings.fields import STANDARD, Fields
 from stream_nb.settings.skips import Skipped, fields_to_match
@@ -32,6 +32,15 @@ class SkipMatcher:
                     matching = np.zeros(len(values), bool)
                     matching[decoded.rows] = list(map(skip.covers_values, events))
                     mask &= matching
+        return covered
+
+    def covered_in_topic(self, records: Records, decoded: Decoded) -> Mask:
+        """(skips, decoded events): which meet all of each skip's conditions, those on the record included."""
+        recorded_ms = records.timestamps_ms[decoded.rows]
+        own_ms = decoded.times_ms() if any(skip.is_timed for skip in self.skips) else recorded_ms
+        covered = self.covered(records.values[decoded.rows], np.where(np.isnan(own_ms), recorded_ms, own_ms))
+        for skip, mask in zip(self.skips, covered, strict=True):
+            mask &= skip.covers(records.partition, records.offsets[decoded.rows], recorded_ms)
         return covered
 
     def any_covers(self, values: Blobs, times_ms: Floats) -> Mask:

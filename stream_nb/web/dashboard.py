@@ -11,6 +11,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import FileResponse, HTMLResponse
 
 from stream_nb.codec.decode import Decoded
+from stream_nb.service.names.notes import PromotedSettings
 from stream_nb.service.published import PublishedModel
 from stream_nb.settings import Settings
 from stream_nb.status.cached import Cached
@@ -35,12 +36,15 @@ _NOT_SHARED = {
     "metrics_host",
     "metrics_port",
 }
+_TAKEN_OVER = {"groups", "unlabelled_topic", "predictions_topic", "labels_topic", "join_topic"}
 
 
 def routes(live: Live, needs_token: bool) -> APIRouter:
     """All open dashboards share the cached data, and nothing is read until one of them asks."""
     router, files, lock = APIRouter(include_in_schema=False), assets(), Lock()
-    settings = live.settings  # as they were given: every command follows a promotion's topics by itself
+    settings = live.settings
+    # Every command follows a promotion by itself.
+    unsaid = _NOT_SHARED | _TAKEN_OVER if isinstance(settings, PromotedSettings) else _NOT_SHARED
 
     @Cached
     def recent_events() -> Decoded:
@@ -65,7 +69,7 @@ def routes(live: Live, needs_token: bool) -> APIRouter:
     def server() -> Response:
         """What a command needs to reach this server's model. Of the other settings, only the names are given."""
         defaults = Settings(name=settings.name)
-        others = [name for name, value in settings if name not in _NOT_SHARED and value != getattr(defaults, name)]
+        others = [name for name, value in settings if name not in unsaid and value != getattr(defaults, name)]
         broker = live.service.broker
         return _json({"name": settings.name, "broker": broker and shlex.quote(broker), "settings": others})
 

@@ -12,6 +12,7 @@ from stream_nb import NaiveBayes
 from stream_nb.data.batch import Batch
 from stream_nb.data.records import Messages
 from stream_nb.service import Service
+from stream_nb.service.names.notes import Promotion, topics_of
 from stream_nb.service.sending.feeder import Feeder
 from stream_nb.service.topics import create_topics
 from stream_nb.settings import Settings
@@ -20,6 +21,7 @@ from stream_nb.web.sample import RESERVOIR_EVENTS, Reservoir, Sample
 from tests.support.browsing import fast_forward_to, retype
 from tests.support.commands import cli
 from tests.support.data import blobs
+from tests.support.in_memory import put
 from tests.support.peer import as_bytes
 
 IMAGE = "<img src=x onerror=alert(1)>"
@@ -155,6 +157,18 @@ def test_a_large_model_behind_a_token_is_fetched_a_feature_at_a_time_and_only_wh
             return asked;
         }"""
         assert [page.evaluate(asked, hidden) for hidden in (True, False)] == [0, 1]
+
+
+def test_a_promoted_name_has_a_page_that_offers_no_skipped_event(in_memory, start):
+    skips = [{"where": {"plan": "business"}}, {"partition": 0, "from_offset": 0, "to_offset": 39}]
+    new = Service(Settings(name="v2", skip=skips), in_memory.connect)
+    put(new, [{"features": {"plan": plan}, "label": "a"} for plan in ["old", "business", "plus"] for _ in range(40)])
+    new.learn(drain=True)
+    topics = topics_of(in_memory.settings)
+    taken = {kind: topics[kind] for kind in ("unlabelled", "predictions")}
+    client = start(new.after(Promotion("v2", "stream-nb.scorers", "v2.joiners", taken)))
+    assert client.get("/dashboard/server").json() == {"name": "v2", "broker": None, "settings": ["skip"]}
+    assert [client.get("/dashboard/example").json()["features"] for _ in range(10)] == [{"plan": "plus"}] * 10
 
 
 def test_the_report_is_one_file_with_the_same_charts(page, tmp_path):

@@ -96,12 +96,9 @@ class ShardUpdater:
 
     def _skipped(self, shard: Shard, records: Records, decoded: Decoded) -> Mask:
         """Which events a skip covers. They are counted in the shard."""
-        skips, recorded_ms = self._matcher.skips, records.timestamps_ms[decoded.rows]
-        own_ms = decoded.times_ms() if any(skip.is_timed for skip in skips) else recorded_ms
-        covered = self._matcher.covered(records.values[decoded.rows], np.where(np.isnan(own_ms), recorded_ms, own_ms))
-        for i, skip in enumerate(skips):
-            covered[i] &= skip.covers(records.partition, records.offsets[decoded.rows], recorded_ms)
-            shard.skipped[i] = shard.skipped.get(i, 0) + int(covered[i].sum())
+        covered = self._matcher.covered_in_topic(records, decoded)
+        for i, mask in enumerate(covered):
+            shard.skipped[i] = shard.skipped.get(i, 0) + int(mask.sum())
         return np.asarray(covered.any(axis=0))
 
     def _no_later_than(self, now_ms: int, recorded_ms: Ints, shard: Shard, next_offset: int) -> Ints:
