@@ -87,7 +87,7 @@ class _Converter:
         self._fields = 0
 
     def message(self, message: Any) -> object:
-        names, values, optional, compound, well_known = _plan(type(message))
+        names, values, optional, compound, well_known = _plan(message.__class__)
         fields = dict(zip(names, values(message), strict=False))
         for name in optional:
             if not message.HasField(name):
