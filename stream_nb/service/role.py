@@ -102,6 +102,7 @@ class TransactionalRole(Role):
     def save(self, member: Member) -> None:
         if self._uncommitted:
             self._writer.commit(member, self._uncommitted)
+            self._progress.committed |= self._uncommitted
             self._uncommitted = {}
 
     def _include(self, records: Records) -> None:
