@@ -22,7 +22,8 @@ from stream_nb.settings import Settings
 from stream_nb.transport import Offsets, Reader, Span, Transport, read_until
 
 _REMEMBERED_ENTRIES = 300_000
-_REST_PER_MERGE, _LONGEST_REST_S = 24, 3.0  # so that merging many shards takes under a tenth of a core
+_REST_PER_MERGE, _LONGEST_REST_S = 12, 2.0  # so that merging many shards takes under a tenth of a core
+_GATHER_S = 0.05  # a save of many shards comes as a trickle of records, and each poll has a cost
 _MERGE_ANYWAY_S = 600.0  # deltas bring no spellings, and none of the pruning that keeps a shard bounded
 
 log = logging.getLogger(__name__)
@@ -143,6 +144,7 @@ class Follower:
                 with self._working:
                     if not self._closing.is_set():
                         self._take(fetched)
+                self._closing.wait(_GATHER_S if fetched else 0)
         except Exception as error:
             self._failure = error
 
