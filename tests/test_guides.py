@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from stream_nb.devtools.demo import examples
+from stream_nb.init import sample
 from tests.support.commands import cli
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -39,7 +40,8 @@ def follow(bootstrap, tmp_path, monkeypatch):
     return follow
 
 
-def test_the_fraud_guide(follow):
+def test_the_fraud_guide(follow, monkeypatch):
+    monkeypatch.setattr(sample, "MOST_RECORDS", 2000)  # no later step uses what `init` suggests
     predictions = [*map(json.loads, follow("fraud.md")["tail"].splitlines())]
     alerts = [each for each in predictions if each["label"] == "fraud"]
     assert len(alerts) / len(predictions) == pytest.approx(0.01, rel=0.35)

@@ -147,7 +147,7 @@ class _Session:
         log.info("reading %s, partitions %s", self._role.topic, ", ".join(map(str, partitions)) or "none")
 
     def _committed(self, member: Member, partitions: list[int]) -> Offsets:
-        """After a crash, a broker can load only part of the groups' offsets. Going by those would repeat output."""
+        """After a crash, a broker can come back with stale offsets. Going by those would repeat output."""
         ours = self._progress.committed
         found = member.committed({*partitions, *ours})
         for partition, offset in ours.items():
