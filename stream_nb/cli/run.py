@@ -1,7 +1,9 @@
 """The commands that run until they are stopped: `run`, `learn`, `score`, `join`, `serve`, `tail` and `broker`."""
 
+import ctypes
 import gc
 import logging
+import platform
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -80,6 +82,7 @@ def _child(name: str, work: Work, settings: Settings, stop: Event) -> None:
 
 def _work(work: Work, settings: Settings, stop: Event) -> None:
     _reduce_gc_pauses()
+    _keep_freed_memory()
     with exposed(settings.metrics_host, settings.metrics_port):
         work(Service(settings), stop)
 
@@ -88,3 +91,11 @@ def _reduce_gc_pauses() -> None:
     """A full garbage collection scans every library's objects, and delays predictions by tens of milliseconds."""
     gc.freeze()
     gc.set_threshold(20_000)
+
+
+def _keep_freed_memory() -> None:
+    """glibc would hand each fetch's megabytes back to the system, and fault them in again for the next."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3  # from malloc.h
+        for option, size in [(trim_threshold, 128 << 20), (top_pad, 64 << 20), (mmap_threshold, 32 << 20)]:
+            ctypes.CDLL(None).mallopt(option, size)

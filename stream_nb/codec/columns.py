@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from stream_nb.codec import fallback, yyjson
+from stream_nb.codec.distinct import ARRAY32, HEADER_BYTES, NIL, STR32, distinct
 from stream_nb.codec.mapping import Mapping
 from stream_nb.codec.notices import warn_once
 from stream_nb.codec.paths import (
@@ -42,7 +43,6 @@ _LONGEST_KEY = 1024
 _LONG_DIGITS = 2000  # pydantic refuses a number of over twice as many
 _NUMBERS, _SYMBOLS = 0, 1
 _SKIPPED = -1  # in place of a path, inside a container whose contents are not used
-_ARRAY32, _STR32, _NIL = 0xDD, 0xDB, 0xC0
 
 
 class Columns(NamedTuple):
@@ -69,8 +69,9 @@ class ColumnReader(threading.local):
         features = Batch(self._named_rows(_NUMBERS, widths, spans[_NUMBERS, :taken], self._values[:numbers].copy()))
         streams = [stream[:end] for stream, end in zip(self._stream_views, self._ends[0].tolist(), strict=True)]
         if symbols:
-            features.documents, positions = Documents.of(msgspec.msgpack.decode(streams[0]))
-            features.symbols = self._named_rows(_SYMBOLS, widths, spans[_SYMBOLS, :taken], positions)
+            values, positions = distinct(streams[0])
+            features.documents = Documents(msgspec.msgpack.decode(values))
+            features.symbols = self._named_rows(_SYMBOLS, widths, spans[_SYMBOLS, :taken], positions.astype(np.float64))
         return Columns(rows[:taken], features, streams[1:])
 
     def _run(self, blobs: Blobs, rows: Ints, spans: Ints) -> list[int]:
@@ -93,8 +94,9 @@ class ColumnReader(threading.local):
 
     def _named_rows(self, part: int, widths: list[int], spans: Ints, values: Floats) -> NamedRows:
         names = self._paths.features(self._names[part, : widths[part]].tobytes())
-        columns = self._columns[part, : len(values)].copy()
-        return NamedRows(names, spans, columns, values, _is_dense(spans, columns, len(names)))
+        if _is_dense(spans, columns := self._columns[part, : len(values)], len(names)):
+            return NamedRows.dense(names, values.reshape(len(spans), len(names)))
+        return NamedRows(names, spans, columns.copy(), values)
 
     def _reserve(self, size: int) -> None:
         """Allocate buffers for any records of `size` bytes in all. Pages that stay unused cost no memory."""
@@ -112,11 +114,11 @@ def _put_value(pool: Ints, text: Bytes, at: int, out: Bytes, end: int) -> int:
     """Write a single value as MessagePack."""
     kind, length, payload = kind_of(pool[at]), pool[at] >> 8, pool[at + 1]
     if kind == STRING:
-        end = put_big_endian(_STR32, length, 4, out, end)
+        end = put_big_endian(STR32, length, 4, out, end)
         return copy_bytes(text, payload - np.int64(pool.ctypes.data), length, out, end)
     if kind in (REAL, SIGNED, UNSIGNED):
         return put_big_endian(0xCB if kind == REAL else 0xD3 if kind == SIGNED else 0xCF, payload, 8, out, end)
-    out[end] = 0xC3 if kind == TRUE else 0xC2 if kind == FALSE else _NIL
+    out[end] = 0xC3 if kind == TRUE else 0xC2 if kind == FALSE else NIL
     return end + 1
 
 
@@ -156,7 +158,7 @@ def _read_records(
     """
     planned, taken, numbers, symbols, number_names, symbol_names = size, 0, 0, 0, 0, 0
     for k in range(len(streams)):
-        ends[0, k] = 5
+        ends[0, k] = HEADER_BYTES
     for i in range(len(starts)):
         if not 0 < lengths[i] <= MAX_RECORD_BYTES:
             continue
@@ -234,7 +236,7 @@ def _read_records(
                     symbol_names += 1
                 columns[_SYMBOLS, s], s = plans[mark, SYMBOL_COLUMN], s + 1
                 if are_tokens:
-                    ends[1, 0] = put_big_endian(_ARRAY32, pool[at] >> 8, 4, streams[0], ends[1, 0])
+                    ends[1, 0] = put_big_endian(ARRAY32, pool[at] >> 8, 4, streams[0], ends[1, 0])
                 for item in range(at + 2 * are_tokens, after, 2):
                     ends[1, 0] = _put_value(pool, text, item, streams[0], ends[1, 0])
             at = after
@@ -242,7 +244,7 @@ def _read_records(
             if has_features and (not doubtful or not is_json or _is_strict(data, starts[i], starts[i] + lengths[i])):
                 for k in range(len(streams)):
                     if k and ends[1, k] == ends[0, k]:
-                        streams[k, ends[1, k]] = _NIL
+                        streams[k, ends[1, k]] = NIL
                         ends[1, k] += 1
                     ends[0, k] = ends[1, k]
                 spans[_NUMBERS, taken, 0] = spans[_NUMBERS, taken, 1] = numbers
@@ -251,7 +253,7 @@ def _read_records(
                 rows[taken], taken, numbers, symbols = i, taken + 1, n, s
 
     for k in range(len(streams)):
-        put_big_endian(_ARRAY32, taken if k else symbols, 4, streams[k], 0)
+        put_big_endian(ARRAY32, taken if k else symbols, 4, streams[k], 0)
     for k in range(number_names):
         plans[names[_NUMBERS, k], NUMBER_COLUMN] = -1
     for k in range(symbol_names):

@@ -1,9 +1,10 @@
 """Records in, columns out. Most records take the fast path of columns.py, and the rest go to validation.py."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from operator import itemgetter
 from typing import Annotated, Any, Self
 
@@ -13,6 +14,7 @@ from msgspec import Meta
 from pydantic_core import to_json
 
 from stream_nb.codec.columns import ColumnReader
+from stream_nb.codec.distinct import distinct
 from stream_nb.codec.mapping import Mapping
 from stream_nb.codec.notices import DecimalWatch
 from stream_nb.codec.times import read_times, time_or_nan
@@ -46,12 +48,12 @@ class Decoded:
 
     rows: Ints  # where in the batch each event was
     features: Batch
-    parts: dict[str, list[Any]]  # columns: the id and, for labelled events, the label, weight and timestamp
+    parts: dict[str, Sequence[Any]]  # columns: the id and, for labelled events, the label, weight and timestamp
     rejections: dict[int, Rejection]
     scored_times_ms: Floats | None = None  # in place of a timestamp column, for events that get a prediction
 
     @property
-    def ids(self) -> list[Any]:
+    def ids(self) -> Sequence[Any]:
         return self.parts["id"]
 
     def labels(self) -> Coded[str]:
@@ -77,7 +79,9 @@ class Decoded:
         return LabelledBatch(self.features, self.labels(), self.weights(), self.times_ms() if timed else None)
 
     def take(self, events: Ints) -> Self:
-        parts = {name: list(map(column.__getitem__, events.tolist())) for name, column in self.parts.items()}
+        parts: dict[str, Sequence[Any]] = {
+            name: list(map(list(column).__getitem__, events.tolist())) for name, column in self.parts.items()
+        }
         times = None if self.scored_times_ms is None else self.scored_times_ms[events]
         return type(self)(self.rows[events], self.features[events], parts, self.rejections, times)
 
@@ -137,9 +141,10 @@ class Decoder:
         selected, doubtful = self._selected(streamed, len(rows)), list[int]()
         for part in self._parts:
             stream = streamed.get(self._mapping.paths.get(part, "")) if len(rows) else None
-            decoded.parts[part] = [None] * len(rows) if stream is None else _read_column(part, stream, doubtful)
+            read = _read_labels if part == "label" else partial(_read_column, part)
+            decoded.parts[part] = [None] * len(rows) if stream is None else read(stream, doubtful)
         if (times := decoded.parts.get("timestamp")) and not _all_none(times) and str in map(type, times):
-            decoded.parts["timestamp"] = _read_times(times, doubtful)
+            decoded.parts["timestamp"] = _read_times(list(times), doubtful)
         if self._output:
             self._read_repeated(decoded, streamed)
         if not doubtful and selected is None:
@@ -173,7 +178,7 @@ class Decoder:
         if not events:
             return decoded
         for part, column in decoded.parts.items():
-            column += [getattr(event, part) for event in events.values()]
+            decoded.parts[part] = [*column, *(getattr(event, part) for event in events.values())]
         if decoded.scored_times_ms is not None:
             times = [time_or_nan(event.timestamp) for event in events.values()]
             decoded.scored_times_ms = np.append(decoded.scored_times_ms, times)
@@ -207,6 +212,13 @@ def _read_column(part: str, stream: memoryview, doubtful: list[int]) -> list[Any
     return column
 
 
+def _read_labels(stream: memoryview, doubtful: list[int]) -> Coded[Any]:
+    (values, codes), odd = distinct(stream), list[int]()
+    labels = Coded(_read_column("label", values, odd), codes)
+    doubtful += np.isin(codes, odd).nonzero()[0].tolist() if odd else ()
+    return labels
+
+
 def _read_times(column: list[Any], doubtful: list[int]) -> list[Any]:
     """A column of ISO dates becomes datetimes, to be made numbers only if they are used. Others become numbers."""
     with suppress(TypeError, ValueError, IndexError):
@@ -220,5 +232,5 @@ def _read_times(column: list[Any], doubtful: list[int]) -> list[Any]:
     return column
 
 
-def _all_none(column: list[Any]) -> bool:
+def _all_none(column: Sequence[Any]) -> bool:
     return column.count(None) == len(column)

@@ -53,10 +53,15 @@ class Blobs:
         if len(self) == 1:
             return [self.item(0)]
         # msgspec cuts a MessagePack array into bytes objects three times as fast as a loop of slices.
-        packed = np.empty(int(self.lengths.sum()) + 6 * len(self) + 5, np.uint8)
-        size = _pack(self.data, self.starts, self.lengths, packed)
-        items: list[bytes | None] = msgspec.msgpack.decode(packed[:size].data)
+        items: list[bytes | None] = msgspec.msgpack.decode(self.packed().data.data)
         return items
+
+    def packed(self) -> Self:
+        """A copy that does not keep the rest of the buffer alive. Its own buffer is a MessagePack array."""
+        data, starts = np.empty(int(self.lengths.sum()) + 6 * len(self) + 5, np.uint8), np.empty(len(self), np.int64)
+        size = _pack(self.data, self.starts, self.lengths, data, starts)
+        data.flags.writeable = False
+        return type(self)(data[:size], starts, self.lengths)
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,13 +131,13 @@ class Messages:
 
 
 @compiled
-def _pack(data: Bytes, starts: Ints, lengths: Ints, out: Bytes) -> int:
+def _pack(data: Bytes, starts: Ints, lengths: Ints, out: Bytes, new_starts: Ints) -> int:
     array32, bin32, nil = 0xDD, 0xC6, 0xC0
     at = put_big_endian(array32, len(starts), 4, out, 0)
     for i in range(len(starts)):
         if lengths[i] == NULL:
-            out[at] = nil
-            at += 1
+            out[at], new_starts[i], at = nil, at, at + 1
         else:
-            at = copy_bytes(data, starts[i], lengths[i], out, put_big_endian(bin32, lengths[i], 4, out, at))
+            new_starts[i] = put_big_endian(bin32, lengths[i], 4, out, at)
+            at = copy_bytes(data, starts[i], lengths[i], out, new_starts[i])
     return at

@@ -18,6 +18,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     names = [name for name in FAULTS if options.brokers > 1 or name != "kill a leader"]
     names = [name for name in names if options.joiners or " join" not in name]
+    names += [name for name in names if name.startswith("SIG")] * 2  # processes end more often than all else happens
     with Rig(Path(tempfile.mkdtemp(prefix="faults-")), options.seed, options.brokers, options.joiners) as rig:
         print(rig.folder, flush=True)
         rig.start()
@@ -26,7 +27,7 @@ if __name__ == "__main__":
             deck = deck or rig.random.sample(names, len(names))
             name, started = deck.pop(), time.monotonic()
             FAULTS[name](rig)
-            if rig.random.random() < 0.5:  # otherwise the next one strikes during the recovery
+            if rig.random.random() < 0.3:  # otherwise the next one strikes during the recovery
                 rig.recover()
                 if options.joiners:
                     rig.recover_joiners()

@@ -35,7 +35,7 @@ class RecordScorer:
         decoded = self._decoder.decode(records.values)
         repeated = Repeated.of(decoded, _ids(decoded, records))
         values = published.encoder.predictions(repeated, decoded.features, settings, settings.explain)
-        predictions, rejections = Messages(records.keys[decoded.rows], values), decoded.rejections
+        predictions, rejections = Messages(records.keys[decoded.rows].packed(), values), decoded.rejections
         oversize = predictions.sizes() > self._capacity
         if oversize.any():
             reason = f"its key and prediction pass the prediction topic's limit of {self._capacity:,} bytes"
@@ -51,8 +51,8 @@ def pieces(published: PublishedModel, records: Records, explain: bool = False) -
 
 
 def _ids(decoded: Decoded, records: Records) -> list[str | int | None]:
-    ids = decoded.ids
-    if None in ids:
+    ids = list(decoded.ids)
+    if not all(ids):
         keys = records.keys[decoded.rows].tolist()
         for i in np.flatnonzero([given is None for given in ids]).tolist():
             key = keys[i]

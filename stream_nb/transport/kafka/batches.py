@@ -41,7 +41,7 @@ class BadBatch(ValueError):
 class Fetch:
     """One partition's batches from a fetch response. If the broker truncated the last batch, that one is ignored."""
 
-    def __init__(self, data: bytes, first_offset: int, aborted: Sequence[tuple[int, int]] = ()) -> None:
+    def __init__(self, data: bytes | memoryview, first_offset: int, aborted: Sequence[tuple[int, int]] = ()) -> None:
         """`aborted` holds the first offset and the producer id of each aborted transaction."""
         self._view, self._first_offset, self._aborted = memoryview(data), first_offset, aborted
         self.size = len(data)

@@ -8,11 +8,12 @@ from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.errors import FencedInstanceIdError, KafkaConnectionError
 from kafka.net import KafkaConnectionManager, KafkaNetClient, NetworkSelector
 from kafka.producer.producer_batch import ProducerBatch
+from kafka.protocol.consumer import FetchResponse
 from kafka.record.memory_records import MemoryRecordsBuilder
 
 from stream_nb.data.arrays import Bytes
 from stream_nb.transport.kafka.batches import HEADER_BYTES, Fetch
-from stream_nb.transport.kafka.frames import Frame, FrameReader
+from stream_nb.transport.kafka.frames import Frame, FrameReader, bytes_or_view
 
 
 class _WholeFetch:
@@ -24,7 +25,7 @@ class _WholeFetch:
         aborted = [(transaction.first_offset, transaction.producer_id) for transaction in aborted_transactions or ()]
         self.topic_partition, self.next_fetch_offset, self.leader_epoch = tp, offset, -1
         self.bytes_read = fetched.size_in_bytes()
-        self._fetch = Fetch(bytes(fetched._buffer), offset, aborted) if self.bytes_read else None
+        self._fetch = Fetch(fetched._buffer, offset, aborted) if self.bytes_read else None
         self._on_drain = on_drain
 
     def __bool__(self) -> bool:
@@ -42,8 +43,19 @@ class _WholeFetch:
         self._on_drain(self)  # moves the partition to the back of the next fetch, so that none starves
 
 
+_generate_decoder = FetchResponse._struct.compiled_decode_from
+
+
+def _generate_decoder_in_place(*version: Any, **options: Any) -> Any:
+    """The client generates a decoder that copies each partition's records with `bytes`, while it holds the GIL."""
+    decode = _generate_decoder(*version, **options)
+    decode.__globals__["bytes"] = bytes_or_view
+    return decode
+
+
 def fetch_whole(consumer: KafkaConsumer) -> None:
     consumer._fetcher.PartitionRecords = _WholeFetch
+    FetchResponse._struct.compiled_decode_from = _generate_decoder_in_place
 
 
 def prefetch_only_on_request(consumer: KafkaConsumer) -> Callable[[], object]:

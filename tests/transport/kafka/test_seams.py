@@ -19,13 +19,17 @@ from kafka.protocol.parser import KafkaProtocol
 from kafka.record.memory_records import MemoryRecords, MemoryRecordsBuilder
 
 from stream_nb.transport.kafka import seams
+from stream_nb.transport.kafka.frames import Frame
 
 SEAMS = Path(seams.__file__)
 # Their attributes belong to us or to Python. Every other variable in seams.py holds an object of the client.
-NOT_THE_CLIENTS = {"self", "body", "fetch", "frames", "known", "accumulator._batches[tp]"}
+NOT_THE_CLIENTS = {"self", "body", "decode", "fetch", "frames", "known", "accumulator._batches[tp]"}
 
 # Each class that seams.py makes and each attribute that it uses, with its parameters if it can be called.
 USED = {
+    "FetchResponse": "args, kwargs",
+    "FetchResponse._struct": "args, kw",
+    "FetchResponse._struct.compiled_decode_from": "version, options",
     "KafkaConnectionManager": "net, configs",
     "KafkaNetClient": "net, manager, configs",
     "MemoryRecordsBuilder": (
@@ -114,6 +118,7 @@ def variables():
         config = {"bootstrap_servers": f"127.0.0.1:{silent.getsockname()[1]}", "api_version": (4, 0)}
         consumer, producer = KafkaConsumer(group_id="group", **config), KafkaProducer(**config)
         manager = KafkaConnectionManager(selector, **config, metrics=None)
+        seams.fetch_whole(SimpleNamespace(_fetcher=SimpleNamespace()))  # as any earlier test may have done
         records = MemoryRecordsBuilder(2, 0, 1)
         batch = ProducerBatch(TopicPartition("topic", 0), records)
         # Lazy, so that a private name that has moved fails its own test and not this fixture.
@@ -164,6 +169,17 @@ def test_a_whole_fetch_can_stand_in_for_partition_records(variables):
     for name in [name for name in dir(ours) if not name.startswith("_")]:
         assert hasattr(theirs, name), f"seams.py provides PartitionRecords.{name}, which the client no longer has"
         assert parameters(getattr(theirs, name)) == parameters(getattr(ours, name)), f"PartitionRecords.{name} changed"
+
+
+def test_large_records_stay_in_our_frames_and_other_consumers_still_get_bytes(variables):
+    topic, records = FetchResponse.FetchableTopicResponse, bytes(range(256)) * 1000
+    parts = [topic.PartitionData(records=records), topic.PartitionData(records=records[:100])]
+    encoded = FetchResponse(responses=[topic(topic="events", partitions=parts)]).encode(12)
+    frame = Frame(len(encoded))
+    frame.view[:] = encoded
+    for source, kind in [(frame, memoryview), (encoded, bytes)]:
+        large, small = (part.records for part in FetchResponse.decode(source, 12).responses[0].partitions)
+        assert (type(large), type(small), large, small) == (kind, bytes, records, records[:100])
 
 
 @pytest.mark.parametrize("path", sorted(set(SEAMS.parent.glob("*.py")) - {SEAMS}), ids=lambda path: path.name)
