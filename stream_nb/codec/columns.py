@@ -11,7 +11,6 @@ import msgspec
 import numpy as np
 
 from stream_nb.codec import fallback, yyjson
-from stream_nb.codec.distinct import ARRAY32, HEADER_BYTES, NIL, STR32, distinct
 from stream_nb.codec.mapping import Mapping
 from stream_nb.codec.notices import warn_once
 from stream_nb.codec.paths import (
@@ -29,6 +28,7 @@ from stream_nb.codec.paths import (
     path_of_index,
     path_of_key,
 )
+from stream_nb.codec.streams import ARRAY32, HEADER_BYTES, NIL, STR32, distinct
 from stream_nb.codec.yyjson import ARRAY, BIG_NUMBER, FALSE, NULL, OBJECT, REAL, SIGNED, STRING, TRUE, UNSIGNED, kind_of
 from stream_nb.data.arrays import Bytes, Floats, Ints, compiled, copy_bytes, inlined, put_big_endian
 from stream_nb.data.batch import Batch

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache, partial
+from functools import lru_cache
 from operator import itemgetter
 from typing import Annotated, Any, Self
 
@@ -14,9 +14,9 @@ from msgspec import Meta
 from pydantic_core import to_json
 
 from stream_nb.codec.columns import ColumnReader
-from stream_nb.codec.distinct import distinct
 from stream_nb.codec.mapping import Mapping
 from stream_nb.codec.notices import DecimalWatch
+from stream_nb.codec.streams import distinct, plain_strings
 from stream_nb.codec.times import read_times, time_or_nan
 from stream_nb.codec.validation import Rejection, parse_wrapped, validate_record
 from stream_nb.data.arrays import Floats, Ints, Mask
@@ -53,8 +53,8 @@ class Decoded:
     scored_times_ms: Floats | None = None  # in place of a timestamp column, for events that get a prediction
 
     @property
-    def ids(self) -> Sequence[Any]:
-        return self.parts["id"]
+    def ids(self) -> list[Any]:
+        return list(self.parts["id"])
 
     def labels(self) -> Coded[str]:
         labels = Coded.of(self.parts["label"])
@@ -141,8 +141,7 @@ class Decoder:
         selected, doubtful = self._selected(streamed, len(rows)), list[int]()
         for part in self._parts:
             stream = streamed.get(self._mapping.paths.get(part, "")) if len(rows) else None
-            read = _read_labels if part == "label" else partial(_read_column, part)
-            decoded.parts[part] = [None] * len(rows) if stream is None else read(stream, doubtful)
+            decoded.parts[part] = [None] * len(rows) if stream is None else _read_part(part, stream, doubtful)
         if (times := decoded.parts.get("timestamp")) and not _all_none(times) and str in map(type, times):
             decoded.parts["timestamp"] = _read_times(list(times), doubtful)
         if self._output:
@@ -198,8 +197,17 @@ def _may_hold_vectors(names: tuple[str, ...]) -> bool:
     return bool(holders) and not set(names).isdisjoint(f"{at}values{end}" for at in holders for end in ("", ".0"))
 
 
-def _read_column(part: str, stream: memoryview, doubtful: list[int]) -> list[Any]:
+def _read_part(part: str, stream: memoryview, doubtful: list[int]) -> Sequence[Any]:
     """Adds to `doubtful` the positions of the values that are not surely valid."""
+    if part != "label":
+        return (part == "id" and plain_strings(stream, MAX_ID_LENGTH)) or _read_column(part, stream, doubtful)
+    (labels, codes), odd = distinct(stream), list[int]()
+    column = Coded(_read_column(part, labels, odd), codes)
+    doubtful += np.isin(codes, odd).nonzero()[0].tolist() if odd else ()
+    return column
+
+
+def _read_column(part: str, stream: memoryview, doubtful: list[int]) -> list[Any]:
     try:
         return _COLUMN_READERS[part](stream)
     except msgspec.ValidationError:
@@ -210,13 +218,6 @@ def _read_column(part: str, stream: memoryview, doubtful: list[int]) -> list[Any
         except msgspec.ValidationError:
             doubtful.append(i)
     return column
-
-
-def _read_labels(stream: memoryview, doubtful: list[int]) -> Coded[Any]:
-    (values, codes), odd = distinct(stream), list[int]()
-    labels = Coded(_read_column("label", values, odd), codes)
-    doubtful += np.isin(codes, odd).nonzero()[0].tolist() if odd else ()
-    return labels
 
 
 def _read_times(column: list[Any], doubtful: list[int]) -> list[Any]:

@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from stream_nb.codec.decode import Decoded
+from stream_nb.codec.streams import JsonLines
 from stream_nb.codec.times import whole_ms
 from stream_nb.codec.validation import Rejection
 from stream_nb.data.arrays import Bytes, Floats, Ints, Mask, compiled, copy_bytes, inlined
@@ -88,7 +89,7 @@ class PredictionEncoder:
         timed = ~np.isnan(events.times_ms)
         texts = (
             _json.encode(settings.name),
-            _json.encode_lines(events.ids),
+            events.ids.text if isinstance(events.ids, JsonLines) else _json.encode_lines(events.ids),
             _array_as_json(posteriors.ravel()),
             _array_as_json(whole_ms(events.times_ms[timed])) if timed.any() else b"",
             _json.encode_lines(events.kept),

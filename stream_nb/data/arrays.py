@@ -10,6 +10,7 @@ import numba
 import numpy as np
 from numba.core.caching import FunctionCache
 from numba.core.runtime.nrt import rtsys
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -37,6 +38,11 @@ def compiled(function: F) -> F:
     dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     dispatcher._cache = _QuickCache(function)
     return cast(F, dispatcher)
+
+
+def also_compiled(function: F) -> F:
+    """A plain function that compiled functions can call too."""
+    return register_jitable(function)
 
 
 def inlined(function: F) -> F:

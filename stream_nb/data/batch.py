@@ -56,10 +56,13 @@ class Batch:
     def _of_one(cls, row: Features) -> Self:
         if _NUMBER_TYPES.issuperset(map(type, row.values())):
             return cls(NamedRows.dense(tuple(row), np.array([[*row.values()]], np.float64)))
-        numbers = {name: value for name, value in row.items() if type(value) in _NUMBER_TYPES}
-        symbols = {name: value for name, value in row.items() if name not in numbers}
-        matrix = np.array([[*numbers.values()]], np.float64)
-        return cls.dense(tuple(numbers), matrix, tuple(symbols), [*symbols.values()])
+        numbers: Features = {}
+        symbols: Features = {}
+        for name, value in row.items():
+            (numbers if type(value) in _NUMBER_TYPES else symbols)[name] = value
+        cells = NamedRows.dense(tuple(symbols), np.arange(float(len(symbols)))[None])
+        documents = Documents(cast(list[Symbol], [*symbols.values()]))
+        return cls(NamedRows.dense(tuple(numbers), np.array([[*numbers.values()]], np.float64)), cells, documents)
 
     @classmethod
     def dense(

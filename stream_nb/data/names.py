@@ -1,6 +1,6 @@
 """Numbering for classes and features, which turn up at any time."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 from typing import Any, Generic, TypeVar
@@ -10,6 +10,7 @@ import numpy as np
 from stream_nb.data.arrays import Ints
 
 UNKNOWN = -1
+_FEW = 64
 
 T = TypeVar("T", bound=Hashable)
 
@@ -22,7 +23,8 @@ class Names(dict[T, int], Generic[T]):
     ([0, 1, 0], [1, -1])
     """
 
-    _found: tuple[Sequence[T], int, Ints] | None = None  # the last `find`: its names, our size then, its result
+    _found: tuple[tuple[Sequence[T], int, Ints], ...] = ()  # the last few of `find`: names, our size then, the result
+    _sorted: tuple[list[T], Ints] | None = None
     _listed: Sequence[T] = ()
 
     def __missing__(self, name: T) -> int:
@@ -35,13 +37,20 @@ class Names(dict[T, int], Generic[T]):
         return np.fromiter(map(self.__getitem__, names), np.int64)
 
     def find(self, names: Sequence[T]) -> Ints:
-        """Each name's number, or UNKNOWN. The last result is cached and shared, so do not change it."""
-        if (found := self._found) and found[1] == len(self) and found[0] == names:
-            return found[2]
+        """Each name's number, or UNKNOWN. The last results are cached and shared, so do not change them."""
+        for asked, size, numbers in self._found:
+            if asked == names and size == len(self):
+                return numbers
         numbers = np.fromiter(map(self.get, names, repeat(UNKNOWN)), np.int64, len(names))
-        if type(names) is tuple:
-            self._found = names, len(self), numbers
+        if type(names) is tuple or (type(names) is list and len(names) <= _FEW):
+            self._found = (names[:], len(self), numbers), *self._found[:2]
         return numbers
+
+    def in_order(self, key: Callable[[T], Any]) -> tuple[list[T], Ints]:
+        """The names, sorted, and their numbers. They are cached and shared too, so `key` must always be the same."""
+        if (found := self._sorted) is None or len(found[0]) < len(self):
+            found = self._sorted = (names := sorted(self, key=key)), self.find(names)
+        return found
 
     def at(self, numbers: Ints) -> list[T]:
         if len(self._listed) < len(self):

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_nb.data.arrays import Floats, Ints, add_at, compiled, inlined
+from stream_nb.data.arrays import Floats, Ints, compiled, inlined
 
 ABSENT = -1
 
@@ -53,8 +53,8 @@ class PairTable:
         return rows
 
     def add(self, first: Ints, second: Ints, column: int, amounts: Floats) -> None:
-        rows = self.rows(first, second)
-        add_at(self.values.ravel(), rows * self.values.shape[1] + column, amounts)
+        self.reserve(len(first))
+        self.size = _add_all(self.buckets, self.pairs, self.values, self.size, first, second, column, amounts)
 
     def find(self, first: Ints, second: Ints) -> Ints:
         """The row of each pair, or ABSENT."""
@@ -73,11 +73,8 @@ class PairTable:
         return out[:, 0]
 
     def sorted_rows(self) -> Ints:
-        if len(self._sorted) != self.size:
-            # Most rows are still sorted from the last call, which makes the two stable sorts quick.
-            rows = np.append(self._sorted, np.arange(len(self._sorted), self.size))
-            rows = rows[np.argsort(self.pairs[rows, 1], kind="stable")]
-            self._sorted = rows[np.argsort(self.pairs[rows, 0], kind="stable")]
+        if (known := len(old := self._sorted)) < self.size:
+            self._sorted = _merge_sorted(self.pairs, old, known + np.lexsort(self.pairs[known : self.size].T[::-1]))
         return self._sorted
 
     def items(self) -> tuple[Ints, Floats]:
@@ -119,6 +116,32 @@ def _insert_all(buckets: Buckets, pairs: Ints, size: int, first: Ints, second: I
     for i in range(len(rows)):
         rows[i], size = insert(buckets, pairs, size, first[i], second[i])
     return size
+
+
+@compiled
+def _add_all(
+    buckets: Buckets, pairs: Ints, values: Floats, size: int, first: Ints, second: Ints, column: int, amounts: Floats
+) -> int:
+    for i in range(len(first)):
+        row, size = insert(buckets, pairs, size, first[i], second[i])
+        values[row, column] += amounts[i]
+    return size
+
+
+@compiled
+def _merge_sorted(pairs: Ints, old: Ints, new: Ints) -> Ints:
+    merged, taken = np.empty(len(old) + len(new), np.int64), 0
+    for i in range(len(new) + 1):
+        low, high = len(old) if i == len(new) else taken, len(old)
+        while low < high:
+            middle = (low + high) // 2
+            is_before = (pairs[old[middle], 0], pairs[old[middle], 1]) < (pairs[new[i], 0], pairs[new[i], 1])
+            low, high = (middle + 1, high) if is_before else (low, middle)
+        for k in range(np.uint64(taken), np.uint64(low)):
+            merged[k + np.uint64(i)] = old[k]
+        if i < len(new):
+            merged[low + i], taken = new[i], low
+    return merged
 
 
 @compiled

@@ -1,11 +1,10 @@
 """Symbols as 64-bit hashes: a whole value for a category, and its words for a text."""
 
-import sys
 import unicodedata
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 from typing import NamedTuple, cast
 
@@ -44,10 +43,6 @@ class Tokens(NamedTuple):
     sizes: Ints  # the lengths of the strings that were joined to make `text`
     lengths: Floats  # each document's length, in words as a reader would count them
     repeats: Floats | None = None  # how often each token occurs in its document, if duplicates were removed
-
-    def of(self, documents: Floats, most: int = sys.maxsize) -> Ints:
-        """(2, tokens): for up to `most` tokens of each of `documents`, its position in `documents` and its number."""
-        return _expand(self.bounds, documents, most)
 
     def spell(self, tokens: Ints) -> list[str | None]:
         """The text of each token, or None if it is all or part of a personal detail."""
@@ -104,7 +99,8 @@ class Documents:
     @cached_property
     def shapes(self) -> Ints:
         """The group of SHAPE that each document matches, or 0."""
-        return np.array([found.lastindex if found else 0 for found in map(SHAPE.fullmatch, self._strings)], np.int64)
+        are_short = len(self._strings) <= _FEW_SYMBOLS and max(map(len, self._strings), default=0) <= SPELLED_LENGTH
+        return np.array([*map(_remembered_shape if are_short else _shape, self._strings)], np.int64)
 
     @cached_property
     def has_numerals(self) -> bool:
@@ -166,6 +162,13 @@ class Documents:
     def _folded(self) -> list[str]:
         strings = self._strings if all(map(str.isascii, self._strings)) else map(normalised, self._strings)
         return list(map(str.casefold, strings))
+
+
+def _shape(text: str) -> int:
+    return found.lastindex or 0 if (found := SHAPE.fullmatch(text)) else 0
+
+
+_remembered_shape = lru_cache(4096)(_shape)  # row by row, the same categories come again and again
 
 
 def _tokenise(pieces: Sequence[str], whole: Mask) -> Tokens:
@@ -250,16 +253,3 @@ def _split(
             after_space = False
         bounds[i + 1] = count
     return count
-
-
-@compiled
-def _expand(bounds: Ints, documents: Floats, most: int) -> Ints:
-    total = 0
-    for i in range(len(documents)):
-        total += min(bounds[int(documents[i]) + 1] - bounds[int(documents[i])], most)
-    found, n = np.empty((2, total), np.int64), 0
-    for i in range(len(documents)):
-        first = bounds[int(documents[i])]
-        for token in range(first, first + min(bounds[int(documents[i]) + 1] - first, most)):
-            found[0, n], found[1, n], n = i, token, n + 1
-    return found

@@ -45,8 +45,7 @@ class Classifier:
 
     def __init__(self, statistics: Statistics, settings: ModelSettings, graded: ScoreCounts | None = None) -> None:
         self.settings = settings
-        self.labels: list[Label] = sorted(statistics.classes, key=label_order)  # the columns of every result
-        classes = statistics.classes.find(self.labels)
+        self.labels, classes = statistics.classes.in_order(label_order)  # the columns of every result
         self.priors = _priors(self.labels, statistics.weights[classes], settings)
         self.decision = Decision(self.labels, settings, graded or ScoreCounts())
         self.likelihoods = Likelihoods(Estimates(statistics, classes, settings))

@@ -87,7 +87,7 @@ def _of_readings(classifier: Classifier) -> Iterator[Notice]:
     estimates, readings = classifier.likelihoods.estimates, classifier.likelihoods.readings
     statistics, names = estimates.statistics, tuple(estimates.statistics.features)
     profile = statistics.profile.sums(np.arange(len(names)), estimates.classes) * statistics.unit
-    swamped = statistics.categories.are_swamped(slice(None)) & estimates.uses_heuristics
+    swamped = statistics.categories.are_swamped() & estimates.uses_heuristics
     for f, (name, kind, sums) in enumerate(zip(names, readings.of_features(names), profile, strict=True)):
         if kind in NO_EVIDENCE:
             yield Notice(name, kind, f"{name!r} gives no evidence, because {NO_EVIDENCE[kind]}: {_OVERRIDE}")

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import repeat
 from typing import Any, Literal, Self, get_args
 
 from stream_nb.data.values import BOOLEAN_SPELLINGS, Label, check_label, label_key
@@ -140,6 +141,13 @@ class ModelSettings:
 
     def numeric_kind(self, feature: str) -> str:
         return self.features.get(feature, self.numeric)
+
+    def numeric_kinds(self, features: Sequence[str]) -> list[str]:
+        return (
+            [*map(self.features.get, features, repeat(self.numeric))]
+            if self.features
+            else [self.numeric] * len(features)
+        )
 
     def _set(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)

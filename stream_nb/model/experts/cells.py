@@ -68,7 +68,7 @@ class CellCounts(ClassCounts):
 
     def learn(self, events: LabelledBatch, readings: Readings) -> None:
         batch = readings.both_ways(events.features)
-        kinds = [*map(readings.settings.numeric_kind, batch.numbers.names)]  # a number's reading may yet change
+        kinds = readings.settings.numeric_kinds(batch.numbers.names)  # a number's reading may yet change
         self.count(events, _selection(batch, kinds, readings))
 
     def count(self, events: LabelledBatch, selection: Selection) -> None:

@@ -131,7 +131,9 @@ class KeyDistances(CellCounts):
 
 
 def _keys_of(batch: Batch, readings: Readings) -> tuple[str, ...]:
-    names = batch.symbols.names if batch.symbols is not None and batch.documents.values else ()
+    if batch.symbols is None or not batch.documents.values:
+        return ()
+    names = batch.symbols.names
     return tuple(name for name, kind in zip(names, readings.of_strings(names), strict=True) if kind == "key")
 
 

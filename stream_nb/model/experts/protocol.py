@@ -34,6 +34,7 @@ class ExpertEvidence(NamedTuple):
     log_likelihoods: Floats  # (pieces, classes)
 
     @classmethod
+    @lru_cache(4)
     def none(cls, classes: int) -> Self:
         return cls((), np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros((0, classes)))
 

@@ -75,7 +75,7 @@ def conform(batch: Batch, settings: ModelSettings) -> tuple[Batch, dict[int, str
             batch = numbers_as_strings(batch, coded)
     if settings.has_counts and (batch.numbers.values < 0).any():
         entries, names = batch.numbers.entries(), batch.numbers.names
-        counted = entries.in_columns([settings.numeric_kind(name) == "counts" for name in names])
+        counted = entries.in_columns([kind == "counts" for kind in settings.numeric_kinds(names)])
         for row, column, _ in zip(*counted.where(counted.values < 0), strict=True):
             errors.setdefault(int(row), f"feature {names[column]!r}: {_NEGATIVE}")
     return batch, errors

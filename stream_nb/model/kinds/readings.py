@@ -8,11 +8,11 @@ from stream_nb.data.arrays import Floats, Ints, compiled
 from stream_nb.data.batch import Batch
 from stream_nb.data.rows import NamedRows
 from stream_nb.model.kinds import conform
-from stream_nb.model.kinds.number_rules import FEWEST_VALUES, NEARLY_ALL, apply_rules, suggestions_of
+from stream_nb.model.kinds.number_rules import apply_rules, suggestions_of
+from stream_nb.model.kinds.string_rules import read_strings
 from stream_nb.model.likelihoods.estimates import Estimates
-from stream_nb.model.stats.categories import are_keys, mostly_once
 from stream_nb.model.stats.clusters import COUNT, MEAN, SQUARES, combine
-from stream_nb.model.stats.statistics import BINNED_LOSS, CODES, DATES, GAUSSIAN_LOSS, NUMERALS, STRING_WORDS, STRINGS
+from stream_nb.model.stats.statistics import BINNED_LOSS, CODES, GAUSSIAN_LOSS, NUMERALS
 
 AUTO_KINDS = ("gaussian", "kernel", "binned")  # in the order of their losses in the profile
 NO_EVIDENCE = {  # the readings that scoring leaves out, and why
@@ -37,6 +37,8 @@ class Readings:
 
     def of_numbers(self, names: tuple[str, ...]) -> list[str]:
         """The reading of each feature's numbers. "categorical" means codes, which are scored as strings."""
+        if not names:
+            return []
         if (last := self._last) is None or last[0] != names:
             features = self._estimates.statistics.features.find(names)
             if min(listed := features.tolist(), default=0) >= 0:
@@ -50,29 +52,14 @@ class Readings:
 
     def of_strings(self, names: tuple[str, ...]) -> list[str]:
         if (last := self._last_strings) is None or last[0] != names:
-            last = self._last_strings = names, self._of_strings(names)
+            estimates, statistics = self._estimates, self._estimates.statistics
+            found = read_strings(
+                statistics, statistics.features.find(names), estimates.classes, estimates.uses_heuristics
+            )
+            if declared := self.settings.features:
+                found = [kind and declared.get(name, kind) for name, kind in zip(names, found, strict=True)]
+            last = self._last_strings = names, found
         return last[1]
-
-    def _of_strings(self, names: tuple[str, ...]) -> list[str]:
-        estimates, statistics = self._estimates, self._estimates.statistics
-        features, declared = statistics.features.find(names), estimates.settings.features
-        readings = [declared.get(name, "") if f >= 0 else "" for name, f in zip(names, features.tolist(), strict=True)]
-        if not (undeclared := [i for i, f in enumerate(features.tolist()) if f >= 0 and not readings[i]]):
-            return readings
-        features, categories = features.take(undeclared), statistics.categories
-        profile = (statistics.profile.sums(features, estimates.classes) * statistics.unit).tolist()
-        for i, f, sums in zip(undeclared, features.tolist(), profile, strict=True):
-            repeated, common, dropped = categories.census[f].tolist()
-            seen = categories.distinct.item(f) + dropped
-            if estimates.uses_heuristics and sums[DATES] >= max(NEARLY_ALL * sums[STRINGS], FEWEST_VALUES):
-                readings[i] = "clock"
-            elif is_text(sums[STRINGS], sums[STRING_WORDS], seen):
-                readings[i] = "text"
-            else:
-                shared = categories.shifts[f] > 0  # format 2 shortened the keys of a feature with too many values
-                unique = shared or (mostly_once(seen, repeated) and not common)
-                readings[i] = "identifier" if unique else "key" if are_keys(repeated) else "categorical"
-        return readings
 
     def of_features(self, names: tuple[str, ...]) -> list[str]:
         """One reading for each known feature: that of its numbers or of its strings, whichever dominate."""
@@ -123,13 +110,14 @@ class Readings:
 
     def _of_known_numbers(self, names: tuple[str, ...], features: Ints) -> list[str]:
         estimates, settings, statistics = self._estimates, self._estimates.settings, self._estimates.statistics
-        readings = [*map(settings.numeric_kind, names)] if settings.features else [str(settings.numeric)] * len(names)
+        readings = settings.numeric_kinds(names)
         if readings.count("counts") == len(readings):
             return readings
         strings, categories = _NO_STRINGS, statistics.categories
         if statistics.profile.size or "auto" in readings:
             profile = statistics.profile.sums(features, estimates.classes)
-            strings = np.column_stack([profile[:, NUMERALS], profile[:, CODES], categories.values_seen(features)])
+            if np.count_nonzero(categories.distinct[features]):  # numerals and codes are also counted as categories
+                strings = np.column_stack([profile[:, NUMERALS], profile[:, CODES], categories.values_seen(features)])
             if "auto" in readings:
                 best = profile[:, GAUSSIAN_LOSS : BINNED_LOSS + 1].argmin(axis=1).tolist()
                 readings = [AUTO_KINDS[i] if kind == "auto" else kind for kind, i in zip(readings, best, strict=True)]
@@ -139,20 +127,6 @@ class Readings:
             if names[i] not in settings.features and readings[i] != "counts":
                 readings[i] = _OF_RULE[rules[i]]
         return readings
-
-
-def is_text(count: float, words: float, distinct: float) -> bool:
-    """Whether a feature's strings are free text. Strings that repeat, or are too few to tell, are categories.
-
-    >>> is_text(500, 900, 40), is_text(30, 400, 29), is_text(500, 500, 500), is_text(5, 60, 5)
-    (False, True, False, False)
-    """
-    if not count:
-        return not distinct  # no strings, so the feature has had only lists of tokens
-    mostly_unique = distinct > count / 2
-    if words >= 4 * count and ((mostly_unique and distinct >= 10) or distinct >= 100):
-        return True
-    return words >= 1.5 * count and mostly_unique and distinct >= 100
 
 
 @compiled

@@ -44,7 +44,7 @@ def _hold_trial(statistics: Statistics, events: LabelledBatch, settings: ModelSe
     batch, weights = events.features, events.weights
     classes, numbers = statistics.classes.find(events.labels), both_ways(batch, settings).batch.numbers
     features = statistics.features.find(numbers.names)
-    on_trial = np.array([settings.numeric_kind(name) == "auto" for name in numbers.names], bool) & (features >= 0)
+    on_trial = np.array([kind == "auto" for kind in settings.numeric_kinds(numbers.names)], bool) & (features >= 0)
     entries = numbers.entries()
     at, columns, values = entries.where(on_trial[entries.columns] & (classes[entries.rows] >= 0))
     classifier = Classifier(statistics, ModelSettings())  # scoring settings must not shape what is counted

@@ -13,19 +13,31 @@ FEWEST_INTERVALS, MOST_INTERVALS = 4, 40
 
 class Binned:
     def __init__(self, estimates: Estimates) -> None:
-        bins, unit = estimates.histograms, estimates.statistics.unit
-        self._bounds, self._ends, weights, totals = _intervals(bins.bounds, bins.centres, bins.weights, unit)
-        sizes = np.diff(self._bounds)
-        # Doubling the counts halves alpha (Jeffreys' prior), or the intervals' pseudo-counts would swamp small classes.
-        self._logs = estimates.log_shares(2 * weights, 2 * np.repeat(totals, sizes, axis=0), np.repeat(sizes, sizes))
+        self._estimates, bins, unit = estimates, estimates.histograms, estimates.statistics.unit
+        self._bounds, self._ends, self._weights, self._totals = _intervals(
+            bins.bounds, bins.centres, bins.weights, bins.sums, unit
+        )
+        self._sizes = self._bounds[1:] - self._bounds[:-1]
 
     def evidence(self, features: Ints, values: Floats, documents: Documents) -> Iterator[Evidence]:
-        owners = np.flatnonzero(np.diff(self._bounds)[features])
-        yield Evidence(owners, self._logs[_locate(self._bounds, self._ends, features[owners], values[owners])])
+        features = features[owners := self._sizes[features].nonzero()[0]]
+        intervals = _locate(self._bounds, self._ends, features, values[owners])
+        if len(intervals) < len(self._ends):
+            yield Evidence(owners, self._logs_of(features, intervals))
+        else:
+            everything = np.arange(len(self._sizes)).repeat(self._sizes), np.arange(len(self._ends))
+            yield Evidence(owners, self._logs_of(*everything).take(intervals, axis=0))
+
+    def _logs_of(self, features: Ints, intervals: Ints) -> Floats:
+        # Doubling the counts halves alpha (Jeffreys' prior), or the intervals' pseudo-counts would swamp small classes.
+        counts, totals = 2 * self._weights.take(intervals, axis=0), 2 * self._totals.take(features, axis=0)
+        return self._estimates.log_shares(counts, totals, self._sizes[features])
 
 
 @compiled
-def _intervals(bounds: Ints, centres: Floats, weights: Floats, unit: float) -> tuple[Ints, Floats, Floats, Floats]:
+def _intervals(
+    bounds: Ints, centres: Floats, weights: Floats, sums: Floats, unit: float
+) -> tuple[Ints, Floats, Floats, Floats]:
     """Returns each feature's range of intervals, the intervals' upper ends and weights, and each feature's totals."""
     features, classes = len(bounds) - 1, weights.shape[1]
     ranges, ends = np.zeros(features + 1, np.int64), np.zeros(len(centres))
@@ -33,26 +45,22 @@ def _intervals(bounds: Ints, centres: Floats, weights: Floats, unit: float) -> t
     totals = np.zeros((features, classes))
     n = 0
     for f in range(features):
-        total = 0.0
-        for b in range(bounds[f], bounds[f + 1]):
-            for c in range(classes):
-                totals[f, c] += weights[b, c]
-                total += weights[b, c]
-        wanted = min(max(np.sqrt(total * unit) / 1.5 + 0.5, FEWEST_INTERVALS), MOST_INTERVALS) // 1
+        total, bins = sums[bounds[f] : bounds[f + 1]].sum(), range(np.uint64(bounds[f]), np.uint64(bounds[f + 1]))
+        wanted = np.floor(min(max(np.sqrt(total * unit) / 1.5 + 0.5, FEWEST_INTERVALS), MOST_INTERVALS))
         below, current = 0.0, -1.0
-        for b in range(bounds[f], bounds[f + 1]):
-            weight = 0.0
-            for c in range(classes):
-                weight += weights[b, c]
-            interval = (wanted * below / total + 1e-9) // 1  # a bin goes whole to the interval that it starts in
+        for b in bins:
+            interval = np.floor(wanted * below / total + 1e-9)  # a bin goes whole to the interval that it starts in
             if interval != current:
-                if b > bounds[f]:
-                    ends[n - 1] = (centres[b - 1] + centres[b]) / 2
+                if current >= 0:
+                    ends[n - 1] = (centres[b - np.uint64(1)] + centres[b]) / 2
                 current, n = interval, n + 1
             for c in range(classes):
-                merged[n - 1, c] += weights[b, c]
-            below += weight
+                merged[np.uint64(n - 1), c] += weights[b, c]
+            below += sums[b]
         ranges[f + 1] = n
+        for k in range(ranges[f], n):
+            for c in range(classes):
+                totals[f, c] += merged[k, c]
     return ranges, ends[:n], merged[:n], totals
 
 

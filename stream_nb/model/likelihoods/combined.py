@@ -1,15 +1,15 @@
 """The evidence in a batch: each value sent to the likelihood that reads it."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from stream_nb.data.arrays import Floats, Ints, compiled
+from stream_nb.data.arrays import Floats, Ints, Mask, compiled
 from stream_nb.data.batch import Batch
 from stream_nb.data.names import UNKNOWN
-from stream_nb.data.rows import Entries, NamedRows
-from stream_nb.data.text import Documents, Tokens
+from stream_nb.data.text import Tokens
 from stream_nb.model.kinds.readings import Readings
 from stream_nb.model.likelihoods.by_kind import LIKELIHOODS
 from stream_nb.model.likelihoods.estimates import Estimates, Likelihood
@@ -17,6 +17,7 @@ from stream_nb.model.likelihoods.gaussian import Gaussian
 
 _PIECES_AT_A_TIME = 1 << 20  # pieces x classes
 _OTHER_KINDS = LIKELIHOODS.keys() - {"gaussian"}
+_NO_LISTS = np.zeros(0, bool)
 
 
 class Pieces(NamedTuple):
@@ -55,18 +56,22 @@ class Likelihoods:
         return scores
 
     def pieces(self, batch: Batch, skipped: str = "") -> Iterator[Pieces]:
-        first_column = 0
+        names, first_column, declared = batch.names, 0, self.estimates.settings.features
         for cells, read in zip(batch.parts, (self.readings.of_numbers, self.readings.of_strings), strict=False):
             if cells.names and len(self.estimates.classes):
-                features = self.estimates.statistics.features.find(cells.names)
-                readings = zip(read(cells.names), features.tolist(), strict=True)
-                kinds = [kind if feature != UNKNOWN and kind != skipped else "" for kind, feature in readings]
-                lists = batch.documents if cells is batch.symbols and batch.documents.has_lists else None
-                for kind, (at, columns, values) in self._by_kind(cells, kinds, lists):
-                    likelihood = self.likelihood(kind)
-                    for owners, logs, words in likelihood.evidence(features[columns], values, batch.documents):
-                        rows = cells.entries().rows[entries := at[owners]]
-                        yield Pieces(batch.names, rows, columns[owners] + first_column, entries, logs, words)
+                features, listed = self.estimates.statistics.features.find(cells.names), _NO_LISTS
+                kinds = of_lists = tuple(read(cells.names))
+                if cells is batch.symbols and batch.documents.has_lists:
+                    # In an undeclared feature, a list is always read as text, even if its strings are categories.
+                    of_lists = tuple(
+                        k if name in declared else "text" for name, k in zip(cells.names, kinds, strict=True)
+                    )
+                    listed = batch.documents.listed
+                for kind, chosen in _by_kind(kinds, of_lists, skipped):
+                    places, values = _select(*cells.entries(), chosen, listed, features, first_column)
+                    if len(values):
+                        for owners, logs, words in self.likelihood(kind).evidence(places[3], values, batch.documents):
+                            yield Pieces(names, places[0][owners], places[1][owners], places[2][owners], logs, words)
             first_column += len(cells.names)
 
     def likelihood(self, kind: str) -> Likelihood:
@@ -74,21 +79,25 @@ class Likelihoods:
             self._likelihoods[kind] = LIKELIHOODS[kind](self.estimates)
         return self._likelihoods[kind]
 
-    def _by_kind(self, cells: NamedRows, kinds: list[str], lists: Documents | None) -> Iterator[tuple[str, Entries]]:
-        """Group the entries by `kinds`, one for each name. Their `rows` field holds each entry's position instead."""
-        if not any(kinds):
-            return
-        _, columns, values = cells.entries()
-        entries = Entries(np.arange(len(values)), columns, values)
-        if lists:  # in an undeclared feature, a list is always read as text, even if its strings are categories
-            known, declared = self.estimates.statistics.features, self.estimates.settings.features
-            undeclared = cells.among(known) & ~cells.among(declared)
-            listed = lists.listed[entries.values.astype(np.int64)] & undeclared[entries.columns]
-            yield "text", entries.where(listed)
-            entries = entries.where(~listed)
-        for kind in sorted(LIKELIHOODS.keys() & kinds):
-            if len((chosen := entries.in_columns([each == kind for each in kinds])).rows):
-                yield kind, chosen
+
+@lru_cache(16)
+def _by_kind(kinds: tuple[str, ...], of_lists: tuple[str, ...], skipped: str) -> list[tuple[str, Mask]]:
+    """Each likelihood that is needed, with (2, names): whether it reads a name's single values, and its lists."""
+    needed = sorted(LIKELIHOODS.keys() & {*kinds, *of_lists} - {skipped})
+    return [(kind, np.array([kinds, of_lists]) == kind) for kind in needed]
+
+
+@compiled
+def _select(
+    rows: Ints, columns: Ints, values: Floats, chosen: Mask, listed: Mask, features: Ints, first_column: int
+) -> tuple[Ints, Floats]:
+    """The chosen entries of known features: (4, entries) their rows, columns, positions and features; their values."""
+    places, kept, n = np.empty((4, len(rows)), np.int64), np.empty(len(rows)), 0
+    for i in range(len(rows)):
+        feature, is_list = features[columns[i]], len(listed) > 0 and listed[int(values[i])]
+        places[0, n], places[1, n], places[2, n], places[3, n] = rows[i], first_column + columns[i], i, feature
+        kept[n], n = values[i], n + (chosen[int(is_list), columns[i]] and feature != UNKNOWN)
+    return places[:, :n], kept[:n]
 
 
 def in_steps(batch: Batch, classes: int) -> Iterator[tuple[int, Batch]]:

@@ -1,18 +1,20 @@
 """The likelihoods of categories and of texts. Scoring looks up only what a document holds."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from stream_nb.data.arrays import Floats, Ints
-from stream_nb.data.pair_table import ABSENT, PairTable
+from stream_nb.data.arrays import Floats, Ints, compiled
+from stream_nb.data.pair_table import PairTable
 from stream_nb.data.text import Documents, Tokens
-from stream_nb.model.likelihoods.estimates import Estimates, Evidence
+from stream_nb.model.likelihoods.estimates import Estimates, Evidence, Smoothing, smoothed
 from stream_nb.model.stats.categories import REPEATED, SIGHTINGS
 from stream_nb.model.stats.statistics import TEXTS
 
 LONG_TEXT = 1000  # tokens. In a longer text, each distinct word is scored once and multiplied by its count.
 _FEW_TOKENS = 256
+_LEAST_SHARE = math.exp(-700)  # of texts that lack a word. It is above 0, so that having the word can take it back.
 _LOGS_AT_A_TIME, _MOST_TABULATED = 1 << 20, 1 << 21
 
 
@@ -38,15 +40,14 @@ class Multinomial:
 
     def _of_tokens(self, features: Ints, values: Floats, tokens: Tokens) -> Iterator[Evidence]:
         """One piece for each token that some class has seen."""
-        classes, (owners, numbers) = self._estimates.classes, tokens.of(values)
-        terms = self._counts.terms(features[owners], tokens.keys[numbers])
-        known, step = (terms != ABSENT).nonzero()[0], max(_LOGS_AT_A_TIME // len(classes), 1)
-        for first in range(0, len(known), step):
-            at = known[first : first + step]
-            logs = self._logs_of(terms[at])
+        known = self._counts.known_terms(features, values, tokens)
+        step = max(_LOGS_AT_A_TIME // len(self._estimates.classes), 1)
+        for first in range(0, known.shape[1], step):
+            some = known[:, first : first + step]
+            logs = self._logs_of(some[2])
             if tokens.repeats is not None:
-                logs *= tokens.repeats[numbers[at], None]
-            yield Evidence(owners[at], logs, (tokens, numbers[at]))
+                logs *= tokens.repeats[some[1], None]
+            yield Evidence(some[0], logs, (tokens, some[1]))
 
     def _logs_of(self, terms: Ints) -> Floats:
         """Once as many terms have been asked for as there are, derive them all, if they fit."""
@@ -71,7 +72,7 @@ class Categorical(Multinomial):
     def __init__(self, estimates: Estimates) -> None:
         categories = estimates.statistics.categories
         self._estimates, self._counts, self._distinct, self._swamped = estimates, categories, categories.distinct, None
-        if estimates.uses_heuristics and (swamped := categories.are_swamped(slice(None))).any():
+        if estimates.uses_heuristics and np.count_nonzero(swamped := categories.are_swamped()):
             self._distinct, self._swamped = np.where(swamped, categories.census[:, REPEATED], self._distinct), swamped
 
     def evidence(self, features: Ints, values: Floats, documents: Documents) -> Iterator[Evidence]:
@@ -104,20 +105,16 @@ class Bernoulli(Multinomial):
 
     def evidence(self, features: Ints, values: Floats, documents: Documents) -> Iterator[Evidence]:
         yield from self._of_tokens(features, values, documents.distinct_words._replace(repeats=None))
-        distinct, positions = np.unique(features, return_inverse=True)
-        for feature in [f for f in distinct.tolist() if f not in self._lacking_all]:
+        for feature in set(features.tolist()) - self._lacking_all.keys():
             having = self._counts.by_term(self._counts.terms_of(feature), self._estimates.classes)
-            texts = self._texts(np.array([feature])).repeat(len(having), axis=0)
-            self._lacking_all[feature] = self._lacking(having, texts).sum(axis=0)
-        yield Evidence(np.arange(len(features)), np.array([self._lacking_all[f] for f in distinct.tolist()])[positions])
+            shares = _shares_lacking(having, self._texts(np.array([feature]))[0], self._estimates.smoothing)
+            self._lacking_all[feature] = np.log(shares, out=shares).sum(axis=1)
+        yield Evidence(np.arange(len(features)), np.array([*map(self._lacking_all.__getitem__, features.tolist())]))
 
     def token_logs(self, features: Ints, counts: Floats, totals: Floats) -> Floats:
-        texts = self._texts(features)
-        return self._estimates.log_shares(counts, texts, np.full(len(texts), 2)) - self._lacking(counts, texts)
-
-    def _lacking(self, having: Floats, texts: Floats) -> Floats:
-        logs = self._estimates.log_shares(np.maximum(texts - having, 0), texts, np.full(len(texts), 2))
-        return np.maximum(logs, -700.0)  # kept finite, so that `token_logs` can subtract it again
+        texts, two = self._texts(features), np.full(len(features), 2)
+        lacking = self._estimates.log_shares(np.maximum(texts - counts, 0), texts, two)
+        return self._estimates.log_shares(counts, texts, two) - np.maximum(lacking, math.log(_LEAST_SHARE))
 
     def _texts(self, features: Ints) -> Floats:
         return self._estimates.statistics.profile.gather(features, self._estimates.classes)[:, :, TEXTS].copy()
@@ -144,3 +141,21 @@ class Amounts:
         else:  # as in scikit-learn, a column that has always been 0 still gives evidence
             logs = np.log((counts + estimates.alpha) / (self._totals + estimates.alpha * self._distinct))
         yield Evidence(owners, logs[same] * values[owners, None])
+
+
+@compiled
+def _shares_lacking(having: Floats, texts: Floats, smoothing: Smoothing) -> Floats:
+    """(classes, words): the share of texts that lack each word. In this layout, every loop is vectorised."""
+    shares, overall = np.empty((len(texts), len(having))), np.zeros(len(having))
+    for c in range(len(texts)):
+        row, total = shares[c], texts[c]
+        for word in range(len(having)):
+            row[word] = total - having[word, c] if total > having[word, c] else 0.0
+            overall[word] += row[word]
+    overall /= texts.sum()
+    for c in range(len(texts)):
+        row, total = shares[c], texts[c]
+        for word in range(len(having)):
+            share = smoothed(row[word], total, overall[word], 2, smoothing)
+            row[word] = share if share > _LEAST_SHARE else _LEAST_SHARE
+    return shares

@@ -7,12 +7,14 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from stream_nb.data.arrays import Floats, Ints, compiled
+from stream_nb.data.arrays import Floats, Ints, compiled, inlined
 from stream_nb.data.text import Documents, Tokens
 from stream_nb.model.likelihoods.histograms import Histograms
 from stream_nb.model.settings import ModelSettings
 from stream_nb.model.stats.statistics import Statistics
 from stream_nb.model.stats.strays import NO_FENCES, fences_of
+
+Smoothing = tuple[float, bool, bool]  # alpha; whether it is pooled; whether it is the textbook's
 
 
 @dataclass
@@ -69,8 +71,11 @@ class Estimates:
         Laplace gives each value a pseudo-count of alpha. Pooled smoothing hands out the same alpha x distinct by the
         values' shares over all classes, so a small class is not drowned in pseudo-counts of words that nobody uses.
         """
-        textbook = self.settings.scoring == "standard" or not self.alpha
-        return _log_shares(counts, totals, distinct, self.alpha, self.pooled, textbook)
+        return _log_shares(counts, totals, distinct, self.smoothing)
+
+    @property
+    def smoothing(self) -> Smoothing:
+        return self.alpha, self.pooled, self.settings.scoring == "standard" or not self.alpha
 
 
 class Evidence(NamedTuple):
@@ -86,20 +91,21 @@ class Likelihood(Protocol):
         """The evidence of each value, whose feature is known. A symbol's value is its position in `documents`."""
 
 
+@inlined
+def smoothed(count: float, total: float, overall_share: float, distinct: int, smoothing: Smoothing) -> float:
+    """One class's share of a value. It is 1, which is no evidence, if no class has seen the value."""
+    alpha, pooled, textbook = smoothing
+    share = (count + (alpha * distinct * overall_share if pooled else alpha)) / (total + alpha * distinct)
+    return 1.0 if not overall_share > 0 else overall_share if total == 0 and textbook else share
+
+
 @compiled
-def _log_shares(counts: Floats, totals: Floats, distinct: Ints, alpha: float, pooled: bool, textbook: bool) -> Floats:
+def _log_shares(counts: Floats, totals: Floats, distinct: Ints, smoothing: Smoothing) -> Floats:
     out = np.empty(counts.shape)
     for i in range(len(counts)):
         count = total = 0.0
         for c in range(counts.shape[1]):
             count, total = count + counts[i, c], total + totals[i, c]
-        share, strength = count / total, alpha * distinct[i]
-        pseudo_count = strength * share if pooled else alpha
         for c in range(counts.shape[1]):
-            if not share > 0:
-                out[i, c] = 0.0
-            elif totals[i, c] == 0 and textbook:  # the class has never seen the feature
-                out[i, c] = np.log(share)
-            else:
-                out[i, c] = np.log((counts[i, c] + pseudo_count) / (totals[i, c] + strength))
+            out[i, c] = np.log(smoothed(counts[i, c], totals[i, c], count / total, distinct[i], smoothing))
     return out

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from stream_nb.data.arrays import Floats, Ints
-from stream_nb.model.stats.counts import Counts, key_floats
+from stream_nb.data.arrays import Floats, Ints, compiled
+from stream_nb.model.stats.counts import Counts, key_float
 
 
 class Histograms:
@@ -11,15 +11,39 @@ class Histograms:
 
     def __init__(self, bins: Counts, classes: Ints, fences: Floats) -> None:
         """Bins beyond their feature's `fences`, if there are any, hold strays and are left out."""
-        order = bins.vocabulary.sorted_rows()
-        features, keys = bins.vocabulary.pairs[order].T
-        shifts, sizes = bins.shifts[features], bins.distinct
-        lowest, highest = key_floats(keys << shifts), key_floats(((keys + 1) << shifts) - 1)
-        if len(fences):
-            kept = (highest >= fences[features, 0]) & (lowest <= fences[features, 1])
-            order, lowest, highest = order[kept], lowest[kept], highest[kept]
-            sizes = np.bincount(features[kept], minlength=len(sizes))
-        self.bounds: Ints = np.append(0, np.cumsum(sizes))
-        self.centres: Floats = (lowest + highest) / 2
-        self.widths: Floats = highest - lowest
-        self.weights: Floats = bins.by_term(order, classes)  # (bins, classes)
+        vocabulary = bins.vocabulary
+        terms, self.bounds, self.centres, self.widths = _bins(
+            vocabulary.sorted_rows(), vocabulary.pairs, bins.shifts, fences
+        )
+        self.weights: Floats = bins.by_term(terms, classes)  # (bins, classes)
+        self.sums = _sums(self.weights)
+
+
+@compiled
+def _bins(order: Ints, pairs: Ints, shifts: Ints, fences: Floats) -> tuple[Ints, Ints, Floats, Floats]:
+    terms, centres, widths = np.empty(len(order), np.int64), np.empty(len(order)), np.empty(len(order))
+    bounds, n = np.zeros(len(shifts) + 1, np.int64), 0
+    for term in order:
+        f, key = np.uint64(pairs[np.uint64(term), 0]), pairs[np.uint64(term), 1]
+        lowest, highest = key_float(key << shifts[f]), key_float(((key + 1) << shifts[f]) - 1)
+        if not len(fences) or (highest >= fences[f, 0] and lowest <= fences[f, 1]):
+            at, n = np.uint64(n), n + 1
+            terms[at], centres[at], widths[at], bounds[f + np.uint64(1)] = (
+                term,
+                (lowest + highest) / 2,
+                highest - lowest,
+                n,
+            )
+    for k in range(len(shifts)):  # for the features without bins
+        bounds[k + 1] = max(bounds[k + 1], bounds[k])
+    return terms[:n], bounds, centres[:n], widths[:n]
+
+
+@compiled
+def _sums(weights: Floats) -> Floats:
+    """numpy takes ten times as long to sum such short rows."""
+    sums = np.zeros(len(weights))
+    for c in range(weights.shape[1]):
+        for b in range(len(weights)):
+            sums[b] += weights[b, c]
+    return sums

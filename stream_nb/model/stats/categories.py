@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_nb.data.arrays import Floats, Ints, Mask, Rows, compiled
+from stream_nb.data.arrays import Floats, Ints, Mask, Rows, also_compiled, compiled
 from stream_nb.data.pair_table import PairTable
 from stream_nb.model.stats.counts import Counts, Spell
 
@@ -18,11 +18,13 @@ _LEAST_ROOM = 4096
 _FEWEST_VALUES, _SHARE_SEEN_ONCE = 95, 0.95
 
 
+@also_compiled
 def mostly_once(seen: Any, repeated: Any, least: int = _FEWEST_VALUES, share: float = _SHARE_SEEN_ONCE) -> Any:
     """Whether `least` or more values were `seen`, and at least `share` of them only once. Takes numbers or arrays."""
     return (seen >= least) & (seen - repeated >= share * seen)
 
 
+@also_compiled
 def are_keys(repeated: Any) -> Any:
     """Whether so many values repeat that they name individuals, such as customers. Takes numbers or arrays."""
     return repeated >= KEY_VALUES
@@ -86,9 +88,9 @@ class Categories(Counts):
         found: Mask = mostly_once(self.values_seen(features), self.census[features, REPEATED], least, share)
         return found
 
-    def are_swamped(self, features: Rows) -> Mask:
+    def are_swamped(self) -> Mask:
         """Which features have real categories, but many more values that came only once, as after a burst of ids."""
-        return self.hardly_repeat(features) & (self.census[features, COMMON] > 0)
+        return _are_swamped(self.distinct, self.census)
 
     def _drop_rarest(self, feature: int) -> None:
         """Drop the values seen once, and then those of least weight, until at most half the cap remain."""
@@ -115,3 +117,11 @@ def _count_sightings(terms: Ints, pairs: Ints, values: Floats, census: Ints) -> 
         values[term, SIGHTINGS] += 1
         census[pairs[term, 0], REPEATED] += values[term, SIGHTINGS] == 2
         census[pairs[term, 0], COMMON] += values[term, SIGHTINGS] == COMMON_SIGHTINGS
+
+
+@compiled
+def _are_swamped(distinct: Ints, census: Ints) -> Mask:
+    swamped = np.empty(len(distinct), np.bool_)
+    for f in range(len(distinct)):
+        swamped[f] = mostly_once(distinct[f] + census[f, DROPPED], census[f, REPEATED]) and census[f, COMMON] > 0
+    return swamped

@@ -11,13 +11,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from stream_nb.data.arrays import Floats, Ints, Mask, compiled
+from stream_nb.data.arrays import Floats, Ints, Mask, compiled, inlined
 from stream_nb.data.pair_table import ABSENT, Buckets, PairTable, find, insert
+from stream_nb.data.text import Tokens
 
 Spell = Callable[[Ints], Sequence[str | None]]  # positions of keys -> their text, or None for a personal detail
 SPELLED = 0  # a column of the vocabulary: whether the term's text is known
 
 _KEYS_AT_A_TIME = 1 << 16
+_MAGNITUDE_BITS = (1 << 63) - 1
 _NO_LIMITS = np.zeros(0, np.int64)
 
 
@@ -59,6 +61,11 @@ class Counts:
     def terms(self, features: Ints, keys: Ints) -> Ints:
         """The term of each key, or ABSENT if no class has seen the key."""
         return self.vocabulary.find(features, keys >> self.shifts[features])
+
+    def known_terms(self, features: Ints, documents: Floats, tokens: Tokens) -> Ints:
+        """(3, tokens), for each token of `documents` that some class has seen: its owner, its number and its term."""
+        table = self.vocabulary
+        return _known_terms(table.buckets, table.pairs, self.shifts, features, documents, tokens.bounds, tokens.keys)
 
     def look_up(self, features: Ints, terms: Ints, classes: Ints) -> tuple[Floats, Floats]:
         """The weights of these terms and of their features, both (terms, classes)."""
@@ -159,11 +166,12 @@ def float_keys(values: Floats) -> Ints:
     so heavy tails, far outliers and large offsets all keep their detail.
     """
     bits = (values + 0.0).view(np.int64)
-    return bits ^ ((bits >> 63) & np.iinfo(np.int64).max)
+    return bits ^ ((bits >> 63) & _MAGNITUDE_BITS)
 
 
-def key_floats(keys: Ints) -> Floats:
-    return (keys ^ ((keys >> 63) & np.iinfo(np.int64).max)).view(np.float64)
+@inlined
+def key_float(key: int) -> float:
+    return np.int64(key ^ ((key >> 63) & _MAGNITUDE_BITS)).view(np.float64)
 
 
 @compiled
@@ -196,6 +204,21 @@ def _add(
 
 
 @compiled
+def _known_terms(
+    buckets: Buckets, pairs: Ints, shifts: Ints, features: Ints, documents: Floats, bounds: Ints, keys: Ints
+) -> Ints:
+    most = n = 0
+    for document in documents:
+        most += bounds[int(document) + 1] - bounds[int(document)]
+    found = np.empty((3, most), np.int64)
+    for i in range(len(documents)):
+        for token in range(bounds[int(documents[i])], bounds[int(documents[i]) + 1]):
+            term = find(buckets, pairs, features[i], keys[token] >> shifts[features[i]])
+            found[0, n], found[1, n], found[2, n], n = i, token, term, n + (term != ABSENT)
+    return found[:, :n]
+
+
+@compiled
 def _look_up(
     cell_buckets: Buckets, cells: Ints, cell_weights: Floats, total_buckets: Buckets, totals: Ints,
     total_weights: Floats, features: Ints, terms: Ints, classes: Ints, found: Floats,
@@ -213,14 +236,17 @@ def _look_up(
 
 @compiled
 def _by_term(cells: Ints, weights: Floats, term_count: int, terms: Ints, classes: Ints) -> Floats:
-    rows, columns = np.full(term_count, ABSENT), np.full(cells[:, 1].max() + 1, ABSENT)
+    """Cells of other terms go to a spare row."""
+    class_count = classes.max() + 1 if len(classes) else 0
+    rows, columns = np.full(term_count, len(terms), np.int32), np.full(class_count, ABSENT)
     for i in range(len(terms)):
-        rows[terms[i]] = i
+        rows[np.uint64(terms[i])] = i
     for i in range(len(classes)):
-        if 0 <= classes[i] < len(columns):
+        if classes[i] >= 0:
             columns[classes[i]] = i
-    found = np.zeros((len(terms), len(classes)))
+    found = np.zeros((len(terms) + 1, len(classes)))
     for k in range(len(cells)):
-        if rows[cells[k, 0]] != ABSENT and columns[cells[k, 1]] != ABSENT:
-            found[rows[cells[k, 0]], columns[cells[k, 1]]] = weights[k, 0]
-    return found
+        column = columns[np.uint64(cells[k, 1])] if cells[k, 1] < class_count else ABSENT
+        if column != ABSENT:
+            found[np.uint64(rows[np.uint64(cells[k, 0])]), np.uint64(column)] = weights[k, 0]
+    return found[:-1]

@@ -1,15 +1,16 @@
 """The statistics of naive Bayes, by feature and class. They can be merged and scaled, and are not smoothed."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from itertools import compress
 from typing import cast
 
 import numpy as np
 
-from stream_nb.data.arrays import Floats, Ints, Mask, add_at
+from stream_nb.data.arrays import Floats, Ints, Mask, add_at, compiled
 from stream_nb.data.batch import LabelledBatch
 from stream_nb.data.names import UNKNOWN, Names
-from stream_nb.data.pair_table import PairTable
+from stream_nb.data.pair_table import Buckets, PairTable, insert
 from stream_nb.data.rows import Entries, NamedRows
 from stream_nb.data.strings import DATE
 from stream_nb.data.text import Documents, Tokens
@@ -31,6 +32,9 @@ STRINGS, STRING_WORDS, DATES = 1, 2, 9  # of undeclared features
 CUT_EVENTS = 10  # events that exceeded MAX_EVENT_WORDS
 
 ReadStrings = Callable[[tuple[str, ...]], list[str]]  # features' names -> their kinds
+
+_USES = (None, "categorical"), ("key",), (None,), ("text", "complement"), ("bernoulli",)  # None is undeclared
+_NONE: Mask = np.zeros(0, bool)
 
 
 class Statistics:
@@ -66,7 +70,7 @@ class Statistics:
         self._learn_numbers(batch.numbers, classes, weights, settings)
         if batch.symbols is not None and batch.symbols.names:
             names = batch.symbols.names
-            kinds = read(names) if read else [settings.features.get(name) for name in names]
+            kinds = tuple(read(names) if read else map(settings.features.get, names))
             self._learn_symbols(batch.symbols, batch.documents, classes, weights, kinds, shown=read is None)
         for column, values in zip((FRACTIONS, NUMERALS, CODES), converted, strict=True):
             if values:
@@ -102,7 +106,7 @@ class Statistics:
         if settings.numeric == "gaussian" and not settings.features:
             self.moments.learn(numbers, features, classes, weights, len(self.classes))
             return
-        kinds = [settings.numeric_kind(name) for name in numbers.names]
+        kinds = settings.numeric_kinds(numbers.names)
         if "counts" in kinds:
             counted = [kind == "counts" for kind in kinds]
             self._learn_amounts(numbers.entries().in_columns(counted), features, classes, weights)
@@ -129,48 +133,44 @@ class Statistics:
         documents: Documents,
         classes: Ints,
         weights: Floats,
-        kinds: Sequence[str | None],
+        kinds: tuple[str | None, ...],
         shown: bool,
     ) -> None:
         """An undeclared string counts as a category and as a text: only the merged statistics can tell which it is."""
         features, entries = self._feature_numbers(symbols), symbols.entries()
 
-        def place(chosen: Entries) -> tuple[Ints, Ints]:
-            return features[chosen.columns], classes[chosen.rows]
-
-        def count(counts: Counts, tokens: Tokens, chosen: Entries, spelled: bool = shown) -> None:
-            (owners, numbers), (of_features, of_classes) = tokens.of(chosen.values, MAX_EVENT_WORDS), place(chosen)
+        def count(counts: Counts, tokens: Tokens, columns: Mask, skipped: Mask = _NONE, spelled: bool = shown) -> None:
+            """`columns` chooses among the names, and `skipped` among the documents."""
+            cells, amounts = _cells(*entries, columns, skipped, features, classes, weights, tokens.bounds, tokens.keys)
             counts.learn(
-                of_features[owners], tokens.keys[numbers], of_classes[owners], weights[chosen.rows][owners],
-                lambda at: tokens.spell(numbers[at]) if spelled else [None if shown else ""] * len(at),
+                cells[0], cells[1], cells[2], amounts,
+                lambda at: tokens.spell(cells[3, at]) if spelled else [None if shown else ""] * len(at),
             )  # fmt: skip
-            if len(numbers) >= MAX_EVENT_WORDS:
-                cut = np.diff(tokens.bounds)[chosen.values.astype(np.int64)] > MAX_EVENT_WORDS
-                self._count_events(*place(chosen.where(cut)), CUT_EVENTS)
+            if len(amounts) >= MAX_EVENT_WORDS:
+                too_long = (np.diff(tokens.bounds) > MAX_EVENT_WORDS) & (~skipped if len(skipped) else True)
+                cut = entries.where(too_long[entries.values.astype(np.int64)] & columns[entries.columns])
+                self._count_events(features[cut.columns], classes[cut.rows], CUT_EVENTS)
 
-        def strings(chosen: Entries) -> Entries:
-            return chosen.where(~documents.listed[chosen.values.astype(np.int64)]) if documents.has_lists else chosen
-
-        if any(may_be_category := [kind in (None, "categorical") for kind in kinds]):
-            count(self.categories, documents.categories, strings(entries.in_columns(may_be_category)))
-        if shown and "key" in kinds:  # a key's short memories are its records
-            count(self.categories, documents.categories, entries.in_columns([kind == "key" for kind in kinds]), False)
-        if None in kinds:
-            undeclared = entries.in_columns([kind is None for kind in kinds])
-            self._count_events(*place(strings(undeclared)), STRINGS)
-            if (shapes := documents.shapes[undeclared.values.astype(np.int64)]).any():
-                self._count_events(*place(undeclared.where(shapes == DATE)), DATES)
-                undeclared = undeclared.where(shapes == 0)  # numerals, dates and codes hold no words
-            if len(undeclared.rows):
-                count(self.words, documents.words, undeclared)
-                words = documents.words.lengths[(undeclared := strings(undeclared)).values.astype(np.int64)]
-                self.profile.add(*place(undeclared), STRING_WORDS, words / self.unit)
-        if any(are_bags := [kind in ("text", "complement") for kind in kinds]):
-            count(self.words, documents.words, entries.in_columns(are_bags))
-        if "bernoulli" in kinds:
-            texts = entries.in_columns([kind == "bernoulli" for kind in kinds])
-            count(self.words, documents.distinct_words, texts)
-            self.profile.add(*place(texts), TEXTS, weights[texts.rows])
+        categories, keys, undeclared, bags, sets = _columns_by_use(kinds)
+        if len(categories):
+            count(self.categories, documents.categories, categories, documents.listed)
+        if len(keys) and shown:  # a key's short memories are its records
+            count(self.categories, documents.categories, keys, spelled=False)
+        if len(undeclared):
+            wordless = documents.shapes > 0  # numerals, dates and codes hold no words
+            if has_words := np.count_nonzero(wordless) < len(wordless):
+                count(self.words, documents.words, undeclared, wordless)
+            (profile := self.profile).reserve(min(len(entries.rows), len(features) * len(self.classes)))
+            profile.size = _profile_strings(
+                profile.buckets, profile.pairs, profile.values, profile.size, *entries, undeclared, features, classes,
+                documents.listed, documents.shapes, documents.words.lengths if has_words else np.zeros(0), self.unit,
+            )  # fmt: skip
+        if len(bags):
+            count(self.words, documents.words, bags)
+        if len(sets):
+            count(self.words, documents.distinct_words, sets)
+            texts = entries.where(sets[entries.columns])
+            self.profile.add(features[texts.columns], classes[texts.rows], TEXTS, weights[texts.rows])
 
     def _count_events(self, features: Ints, classes: Ints, column: int) -> None:
         self.profile.add(features, classes, column, np.full(len(features), 1 / self.unit))
@@ -211,3 +211,50 @@ class Statistics:
             wanted = used[pairs[:, 0]] & alive[pairs[:, 1]]
             rows = sums.rows(features[pairs[wanted, 0]], classes[pairs[wanted, 1]])
             np.add.at(sums.values, rows, values[wanted] * unit)
+
+
+@lru_cache(16)
+def _columns_by_use(kinds: tuple[str | None, ...]) -> list[Mask]:
+    """For each of _USES, which names have one of its kinds. Empty if none has."""
+    masks = [np.array([kind in use for kind in kinds]) for use in _USES]
+    return [mask if mask.any() else _NONE for mask in masks]
+
+
+@compiled
+def _cells(
+    rows: Ints, columns: Ints, documents: Floats, chosen: Mask, skipped: Mask,
+    features: Ints, classes: Ints, weights: Floats, bounds: Ints, keys: Ints,
+) -> tuple[Ints, Floats]:  # fmt: skip
+    """For each token to count: (4, tokens) its feature, key, class and number; and its weight."""
+    sizes, total, n = np.zeros(len(rows), np.int64), 0, 0
+    for i in range(len(rows)):
+        if chosen[columns[i]] and not (len(skipped) and skipped[int(documents[i])]):
+            sizes[i] = min(bounds[int(documents[i]) + 1] - bounds[int(documents[i])], MAX_EVENT_WORDS)
+            total += sizes[i]
+    cells, amounts = np.empty((4, total), np.int64), np.empty(total)
+    for i in range(len(rows)):
+        for token in range(bounds[int(documents[i])], bounds[int(documents[i])] + sizes[i]):
+            cells[0, n], cells[1, n], cells[2, n], cells[3, n] = (
+                features[columns[i]],
+                keys[token],
+                classes[rows[i]],
+                token,
+            )
+            amounts[n], n = weights[rows[i]], n + 1
+    return cells, amounts
+
+
+@compiled
+def _profile_strings(
+    buckets: Buckets, pairs: Ints, profile: Floats, size: int, rows: Ints, columns: Ints, documents: Floats,
+    chosen: Mask, features: Ints, classes: Ints, listed: Mask, shapes: Ints, lengths: Floats, unit: float,
+) -> int:  # fmt: skip
+    """Count the strings, the dates among them, and their words. Returns the profile's size."""
+    for i in range(len(rows)):
+        document = int(documents[i])
+        if chosen[columns[i]] and not listed[document]:
+            row, size = insert(buckets, pairs, size, features[columns[i]], classes[rows[i]])
+            profile[row, STRINGS] += 1 / unit
+            profile[row, DATES] += (shapes[document] == DATE) / unit
+            profile[row, STRING_WORDS] += 0.0 if shapes[document] else lengths[document] / unit
+    return size

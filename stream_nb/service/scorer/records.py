@@ -1,12 +1,13 @@
 """The scorer's step, free of I/O: unlabelled records in, predictions and rejections out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from stream_nb.codec.decode import Decoded, Decoder
 from stream_nb.codec.encode import Repeated, origin
+from stream_nb.codec.streams import JsonLines
 from stream_nb.codec.validation import Rejection
 from stream_nb.data.records import Messages, Records
 from stream_nb.service.published import PublishedModel
@@ -50,9 +51,10 @@ def pieces(published: PublishedModel, records: Records, explain: bool = False) -
     return (records.between(first, first + step) for first in range(0, max(len(records), 1), step))
 
 
-def _ids(decoded: Decoded, records: Records) -> list[str | int | None]:
-    ids = list(decoded.ids)
-    if not all(ids):
+def _ids(decoded: Decoded, records: Records) -> Sequence[str | int | None]:
+    if isinstance(ids := decoded.parts["id"], JsonLines):
+        return ids
+    if not all(ids := decoded.ids):
         keys = records.keys[decoded.rows].tolist()
         for i in np.flatnonzero([given is None for given in ids]).tolist():
             key = keys[i]

@@ -1,5 +1,11 @@
-"""A column of labels or categories holds few distinct values, so only those become Python objects."""
+"""Reads the MessagePack streams of `ColumnReader` without making a Python object for each value."""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import msgspec
 import numpy as np
 
 from stream_nb.codec.paths import path_of_key
@@ -9,10 +15,39 @@ from stream_nb.data.pair_table import ABSENT
 ARRAY32, STR32, NIL = 0xDD, 0xDB, 0xC0  # the tags of MessagePack
 HEADER_BYTES = 5  # of an array or a string: its tag and its length
 _TRUE = 0xC3  # the last of the tags that stand alone
+_QUOTE, _BACKSLASH, _LINE_FEED = b'"\\\n'
+
+
+@dataclass
+class JsonLines(Sequence[Any]):
+    """Values that are seldom looked at, such as ids, kept as the text that predictions repeat."""
+
+    text: bytes
+    size: int
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._values)
+
+    def __getitem__(self, rows: Any) -> Any:
+        return self._values[rows]
+
+    @cached_property
+    def _values(self) -> list[Any]:
+        return msgspec.json.Decoder().decode_lines(self.text)
+
+
+def plain_strings(stream: memoryview, longest: int) -> JsonLines | None:
+    """None unless every value is a string of at most `longest` bytes that JSON need not escape."""
+    out = np.empty(len(stream), np.uint8)
+    size, count = _plain_strings(np.frombuffer(stream, np.uint8), longest, out)
+    return JsonLines(out[:size].tobytes(), count) if count else None
 
 
 def distinct(stream: memoryview) -> tuple[memoryview, Ints]:
-    """Takes a stream of `ColumnReader`. Returns an array of its distinct values, and each value's position in that."""
+    """A stream of the distinct values, and each value's position in that."""
     padded, out = np.empty((2, len(stream) + 8), np.uint8)  # keys are read 8 bytes at a time
     padded.data[: len(stream)] = stream
     size, codes = _distinct(padded, out)
@@ -36,6 +71,23 @@ def _after(stream: Bytes, at: int) -> int:
     for _ in range(strings):
         at += HEADER_BYTES + _length(stream, at)
     return at
+
+
+@compiled
+def _plain_strings(stream: Bytes, longest: int, out: Bytes) -> tuple[int, int]:
+    """Returns the size of the lines and their count, or zeros."""
+    at, written, escapes = HEADER_BYTES, 0, 0
+    while at < len(stream):
+        if stream[at] != STR32 or _length(stream, at) > longest:
+            return 0, 0
+        first, at = at + HEADER_BYTES, _after(stream, at)
+        out[written], written = _QUOTE, written + 1
+        for k in range(first, at):
+            byte = stream[np.uint64(k)]
+            escapes += (byte < 0x20) | (byte == _QUOTE) | (byte == _BACKSLASH)
+            out[np.uint64(written)], written = byte, written + 1
+        out[written], out[written + 1], written = _QUOTE, _LINE_FEED, written + 2
+    return (0, 0) if escapes else (written, _length(stream, 0))
 
 
 @compiled

@@ -1,7 +1,11 @@
 import json
 import random
 
+import pytest
+
 from stream_nb.codec.decode import Decoder
+from stream_nb.codec.streams import JsonLines
+from stream_nb.data.events import MAX_ID_LENGTH
 from stream_nb.data.records import Blobs
 from stream_nb.model.settings import ModelSettings
 
@@ -16,3 +20,15 @@ def test_equal_values_share_a_document_and_nearly_equal_ones_do_not():
     assert repr(decoded.features.to_dicts()) == repr([event["features"] for event in events])
     assert repr(list(decoded.parts["label"])) == repr([event["label"] for event in events])
     assert len(decoded.features.documents.values) == len(symbols)
+
+
+@pytest.mark.parametrize(
+    ("last", "stays_text"),
+    [(id, True) for id in ["", "é/\x7f\u2028", "x" * MAX_ID_LENGTH]]
+    + [(id, False) for id in ['"', "\\", "\n", "\x1f", "é" * MAX_ID_LENGTH, 7, None]],
+)
+def test_ids_stay_as_text_only_if_all_are_plain_strings(last, stays_text):
+    ids = ["e1", "e2", last]
+    records = Blobs.of([json.dumps({"id": id, "features": {"x": 1}}).encode() for id in ids])
+    decoded = Decoder(False, ModelSettings()).decode(records)
+    assert (decoded.ids, isinstance(decoded.parts["id"], JsonLines)) == (ids, stays_text)
