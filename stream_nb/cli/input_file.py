@@ -1,15 +1,14 @@
 """What the commands that read a file share: progress, the list of bad rows, and the check of their output."""
 
 import sys
-from collections import deque
-from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Generator
 from contextlib import nullcontext
 from pathlib import Path
 
 from stream_nb.cli.output import plain, progress_bar
 from stream_nb.errors import Refusal
 from stream_nb.files import BadRow, Chunk, Layout, read_events
+from stream_nb.files.source import read_ahead
 
 
 class BadRows:
@@ -48,17 +47,8 @@ def read_with_progress(file: str, layout: Layout, doing: str | None, step: int =
     with progress_bar(doing) if doing else nullcontext(lambda done, total: None) as show:
         size, done = size_of(file), 0
         chunks = read_events(file, layout)
-        for chunk in chunks if size is None else _read_ahead(chunks):
+        for chunk in chunks if size is None else read_ahead(chunks):
             for i, part in enumerate(chunk.steps(step)):
                 show(done + (chunk.bytes_read - done) * i * step // max(len(chunk.lines), 1), size)
                 yield part
             done = chunk.bytes_read
-
-
-def _read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
-    """Read a few chunks ahead on another thread. Not for a pipe, where that thread could block for ever."""
-    with ThreadPoolExecutor(1) as reader:
-        coming = deque(reader.submit(next, chunks, None) for _ in range(3))
-        while chunk := coming.popleft().result():
-            coming.append(reader.submit(next, chunks, None))
-            yield chunk

@@ -1,9 +1,7 @@
 """The commands that run until they are stopped: `run`, `learn`, `score`, `join`, `serve`, `tail` and `broker`."""
 
-import ctypes
 import gc
 import logging
-import platform
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -11,6 +9,7 @@ from pathlib import Path
 from threading import Event
 
 from stream_nb.cli.logs import start_logging
+from stream_nb.cli.memory import tune_memory
 from stream_nb.cli.supervisor import supervise
 from stream_nb.errors import Refusal
 from stream_nb.service import Service, stop_on_signal
@@ -75,6 +74,7 @@ def _child(name: str, work: Work, settings: Settings, stop: Event) -> None:
         record.msg = f"{name}: {record.msg}"
         return True
 
+    tune_memory()
     start_logging(settings.log_format)
     logging.getLogger("stream_nb").handlers[0].addFilter(add_name)
     _work(work, settings, stop)
@@ -82,7 +82,6 @@ def _child(name: str, work: Work, settings: Settings, stop: Event) -> None:
 
 def _work(work: Work, settings: Settings, stop: Event) -> None:
     _reduce_gc_pauses()
-    _keep_freed_memory()
     with exposed(settings.metrics_host, settings.metrics_port):
         work(Service(settings), stop)
 
@@ -90,12 +89,3 @@ def _work(work: Work, settings: Settings, stop: Event) -> None:
 def _reduce_gc_pauses() -> None:
     """A full garbage collection scans every library's objects, and delays predictions by tens of milliseconds."""
     gc.freeze()
-    gc.set_threshold(20_000)
-
-
-def _keep_freed_memory() -> None:
-    """glibc would hand each fetch's megabytes back to the system, and fault them in again for the next."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, top_pad, mmap_threshold = -1, -2, -3  # from malloc.h
-        for option, size in [(trim_threshold, 128 << 20), (top_pad, 64 << 20), (mmap_threshold, 32 << 20)]:
-            ctypes.CDLL(None).mallopt(option, size)

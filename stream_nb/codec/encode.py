@@ -65,13 +65,16 @@ def top_columns(scores: Scores, top: int) -> Ints:
 
 
 class PredictionEncoder:
-    """Writes the predictions of one version of the model. The settings give its name and `[output] top`."""
+    """Writes the predictions of one version of the model. The settings give its name and `[output] top`.
+
+    In the buffer of the result, each prediction is a line.
+    """
 
     def __init__(self, pipeline: Pipeline, version: int) -> None:
         self._pipeline, names = pipeline, [_json.encode(label_text(label)) for label in pipeline.labels]
         after_id = [b',"label":%s,"posteriors":{' % name for name in [b"null", *names]]
         before_number = [b",%s:" % name for name in names]
-        fixed = [b'{"id":', b'},"model_version":%d,"model":' % version, b',"timestamp":', b',"kept":', b"}"]
+        fixed = [b'{"id":', b'},"model_version":%d,"model":' % version, b',"timestamp":', b',"kept":', b"}\n"]
         self._pieces = Blobs.of([*fixed, *after_id, *before_number])
         self._most_fixed_bytes = max(map(len, after_id)) + sum(map(len, before_number + fixed))
 
@@ -80,7 +83,9 @@ class PredictionEncoder:
         if not explain:
             return values
         pairs = zip(filter(None, values.tolist()), map(_json.encode, self._pipeline.explain(batch)), strict=True)
-        return Blobs.of([b'%s,"explanation":%s}' % (value[:-1], explanation) for value, explanation in pairs])
+        return Blobs.lines(
+            b"".join([b'%s,"explanation":%s}\n' % (value[:-1], explained) for value, explained in pairs])
+        )
 
     def encode(self, events: Repeated, scores: Scores, settings: Settings) -> Blobs:
         posteriors, columns, count = scores.posteriors, _ALL_COLUMNS, len(events.ids)
@@ -102,7 +107,7 @@ class PredictionEncoder:
             ids, scores.chosen, columns, numbers, timed, times, kept, out, bounds,
         )  # fmt: skip
         out.flags.writeable = False
-        return Blobs(out, bounds[:-1], bounds[1:] - bounds[:-1])
+        return Blobs(out, bounds[:-1], bounds[1:] - bounds[:-1] - 1)
 
 
 def origin(records: Records, row: int) -> str:

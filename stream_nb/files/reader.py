@@ -70,7 +70,7 @@ def _read_text(blocks: Iterator[str], suffix: str, layout: Layout, live: bool) -
         raise Refusal("this is a JSON array, not JSON Lines: convert it with jq -c '.[]'")
     if opening.startswith("{") or suffix in (".jsonl", ".ndjson"):
         return read_json_lines(blocks if live else full_blocks(blocks), layout)
-    return read_delimited(full_blocks(blocks), layout)
+    return read_delimited(full_blocks(blocks), layout, live)
 
 
 def _start(blocks: Iterator[str]) -> str:

@@ -5,17 +5,21 @@ import gzip
 import io
 import shutil
 import zlib
+from collections import deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeVar
 
 from stream_nb.errors import Refusal
 
 BLOCK_SIZE = 2 << 20
 GZIP_ERRORS = (EOFError, zlib.error, gzip.BadGzipFile)
+
+T = TypeVar("T")
 
 
 class Source(io.RawIOBase):
@@ -86,3 +90,12 @@ def full_blocks(blocks: Iterable[str]) -> Iterator[str]:
             held, size = [], 0
     if held:
         yield "".join(held)
+
+
+def read_ahead(items: Iterator[T]) -> Iterator[T]:
+    """Make the next few items on another thread. Not for a pipe, where that thread could block for ever."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = deque(reader.submit(next, items, None) for _ in range(3))
+        while (item := coming.popleft().result()) is not None:
+            coming.append(reader.submit(next, items, None))
+            yield item

@@ -61,8 +61,10 @@ def decoded(
 
 def repeated_of(events: Decoded, lines: Ints) -> Repeated:
     """An event without an id gets its line number as one."""
-    ids = [line if id_ is None else id_ for id_, line in zip(events.ids, lines.tolist(), strict=True)]
-    return Repeated.of(events, ids)
+    ids, numbers = events.ids, lines.tolist()
+    if ids.count(None) == len(ids):
+        return Repeated.of(events, numbers)
+    return Repeated.of(events, [line if id_ is None else id_ for id_, line in zip(ids, numbers, strict=True)])
 
 
 def fit(batches: Iterable[LabelledBatch], settings: ModelSettings, delay: Delay = NO_DELAY) -> Pipeline:

@@ -53,7 +53,7 @@ class ScoreWriter:
 
 
 def _lines(predictions: Blobs) -> bytes:
-    return b"\n".join(filter(None, predictions.tolist())) + b"\n"
+    return predictions.data[: predictions.lengths.sum() + len(predictions)].tobytes()
 
 
 def predictions_as_csv(

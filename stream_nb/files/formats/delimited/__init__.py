@@ -13,20 +13,25 @@ from stream_nb.files.formats.delimited.dialect import Dialect
 from stream_nb.files.formats.delimited.quoted_block import MAX_CELL_SIZE, QuotedBlock, Row
 from stream_nb.files.header import Header, under_header, without_totals
 from stream_nb.files.layout import Layout
+from stream_nb.files.source import read_ahead
 from stream_nb.files.table import Cells, Table
 from stream_nb.files.values import normalise_text
 
 
-def read_delimited(blocks: Iterator[str], layout: Layout) -> Iterator[Chunk]:
+def read_delimited(blocks: Iterator[str], layout: Layout, live: bool) -> Iterator[Chunk]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_SIZE))
     blocks = map(normalise_text, blocks)
     first = next(blocks)
     dialect = Dialect(first, layout)
+    table = Table(dialect.header.names, layout, expects_commas=dialect.delimiter == ";")
+    cells = _cells(chain([first.split("\n", dialect.header.line)[-1]], blocks), dialect)
+    yield from map(table.events, cells if live else read_ahead(cells))
+
+
+def _cells(blocks: Iterator[str], dialect: Dialect) -> Iterator[Cells]:
     delimiter, header = dialect.delimiter, dialect.header
-    first = first.split("\n", header.line)[-1]
-    table = Table(header.names, layout, expects_commas=delimiter == ";")
     line, unfinished = header.line + 1, ""
-    for block, following in pairwise(chain([first], blocks, [None])):
+    for block, following in pairwise(chain(blocks, [None])):
         assert block is not None
         if unfinished or '"' in block:
             quoted = QuotedBlock(block := unfinished + block, line, following is None, dialect)
@@ -40,7 +45,7 @@ def read_delimited(blocks: Iterator[str], layout: Layout) -> Iterator[Chunk]:
             cells = _in_columns(header, _split_plain(block, line, delimiter), [])
             line += block.count("\n")
         dialect.add_to_sample(block)
-        yield table.events(without_totals(cells) if following is None else cells)
+        yield without_totals(cells) if following is None else cells
 
 
 def _split_regular(block: str, delimiter: str, width: int) -> pl.DataFrame | None:

@@ -1,0 +1,17 @@
+"""Settings of Python's and the C library's memory management, which only a process of our own may change."""
+
+import atexit
+import ctypes
+import gc
+import platform
+
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # from glibc's malloc.h
+
+
+def tune_memory() -> None:
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)  # or exiting would go through every library's objects
+    if platform.libc_ver()[0] == "glibc":
+        # It would hand each batch's megabytes back to the system, and fault them in again for the next.
+        for option, size in [(_TRIM_THRESHOLD, 128 << 20), (_TOP_PAD, 64 << 20), (_MMAP_THRESHOLD, 32 << 20)]:
+            ctypes.CDLL(None).mallopt(option, size)
