@@ -9,7 +9,7 @@ from benchmarks.bench import Bench
 from benchmarks.chart import chart
 from benchmarks.peers import LEARNERS
 
-SUITES = ("race", "shapes", "formats", "python", "growth", "files", "serving", "starting")
+SUITES = ("race", "shapes", "options", "formats", "joining", "python", "growth", "files", "serving", "starting")
 LONG_SUITES = ("sizing", "dashboard", "feed", "latency", "following", "recovery", "endurance", "drift", "accuracy")
 
 
@@ -19,8 +19,9 @@ def number(value):
 
 def row(figure):
     goal = "" if figure.goal is None else f"{'short of ' * figure.short}{figure.goal:g}"
-    cells = f"{number(figure.ours)} {figure.unit}", figure.peer, number(figure.theirs), number(figure.ratio), goal
-    return f"| {figure.name} | {' | '.join(cells)} |"
+    our_cpu, their_cpu = (f" ({number(us)} µs of CPU)" for us in figure.cpu_us) if figure.cpu_us else ("", "")
+    ours, theirs = f"{number(figure.ours)} {figure.unit}{our_cpu}", number(figure.theirs) + their_cpu
+    return f"| {figure.name} | {ours} | {figure.peer} | {theirs} | {number(figure.ratio)} | {goal} |"
 
 
 def main():

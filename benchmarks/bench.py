@@ -36,6 +36,7 @@ class Figure:
     theirs: float | None = None
     goal: float | None = None
     more_is_better: bool = False  # as it always is for a rate
+    cpu_us: tuple[float, float] | None = None  # for each event: ours, and theirs
 
     @property
     def ratio(self):
@@ -89,30 +90,32 @@ class Bench(Processes):
     def new_name(self):
         return f"{self._prefix}-{uuid.uuid4().hex[:6]}"
 
-    def flags(self, topic, **model):
-        """For a new model that learns and scores the one topic."""
+    def flags(self, topic, text="", **model):
+        """For a new model that learns and scores the one topic. Its config is `text`, or the settings of `model`."""
         name = self.new_name()
         config = self.folder / f"{name}.toml"
-        config.write_text("[model]\n" + "".join(f"{key} = {_toml(value)}\n" for key, value in model.items()))
+        config.write_text(text or "[model]\n" + "".join(f"{key} = {_toml(value)}\n" for key, value in model.items()))
         topics = "--labelled-topic", topic, "--unlabelled-topic", topic
         return ["-b", self.brokers, "--name", name, "--config", config, *topics]
 
-    def fill(self, stream, count, in_bulk=False):
-        """A new topic of fresh events. librdkafka writes them, unless there are too many to wait for."""
+    def fill(self, stream, count):
+        """A new topic of fresh events, which librdkafka writes."""
         topic, values = self.peer.create(self.new_name(), stream.partitions), stream.values(count)
-        if in_bulk:
-            transport = KafkaTransport(Settings(bootstrap_servers=self.brokers))
-            feeder, events = Feeder(transport, topic), Messages.of([(b"e%d" % i, v) for i, v in enumerate(values)])
-            while feeder.acknowledged < count:
-                feeder.send_all(events[: count - feeder.acknowledged])
-            transport.close()
-            return topic
         producer = self.peer.producer(linger_ms=20, compression_type=stream.codec, batch_num_messages=stream.batch)
         for i, value in enumerate(islice(cycle(values), count), 1):
             producer.produce(topic, value, b"e%d" % i)
             if i % 20_000 == 0:
                 producer.flush()
         assert producer.flush(120) == 0
+        return topic
+
+    def fill_in_bulk(self, values, count):
+        """A new topic that goes round these values, for when there are too many to wait for librdkafka."""
+        topic = self.peer.create(self.new_name(), 4)
+        with closing(KafkaTransport(Settings(bootstrap_servers=self.brokers))) as transport:
+            feeder, events = Feeder(transport, topic), Messages.of([(b"e%d" % i, v) for i, v in enumerate(values)])
+            while feeder.acknowledged < count:
+                feeder.send_all(events[: count - feeder.acknowledged])
         return topic
 
     def warm(self, topic):

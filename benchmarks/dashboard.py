@@ -42,7 +42,7 @@ def periods(bench, role, flags, page_port):
 
 
 def run(bench):
-    topic, found = bench.fill(Stream(), EVENTS, in_bulk=True), {"learn": [], "score": []}
+    topic, found = bench.fill_in_bulk(Stream().values(EVENTS), EVENTS), {"learn": [], "score": []}
     for _ in range(bench.rounds):
         flags = bench.flags(topic)
         server = bench.start("serve", "--port", port := free_port(), *flags)

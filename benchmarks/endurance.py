@@ -16,7 +16,7 @@ def resident_mb(process):
 
 
 def run(bench):
-    flags = bench.flags(bench.fill(Stream(), EVENTS, in_bulk=True))
+    flags = bench.flags(bench.fill_in_bulk(Stream().values(EVENTS), EVENTS))
     for role in ("learn", "score"):
         worker, sizes = bench.start(role, "--drain", *flags), []
         while worker.poll() is None:

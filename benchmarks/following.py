@@ -41,7 +41,7 @@ def run(bench):
     for name, (stream, count) in CASES.items():
         if not bench.wants(name):
             continue
-        flags = bench.flags(topic := bench.fill(stream, count, in_bulk=True), **stream.model)[:-2]
+        flags = bench.flags(topic := bench.fill_in_bulk(stream.values(count), count), **stream.model)[:-2]
         assert bench.start("learn", "--drain", *flags).wait() == 0
         learner, scorer = (bench.start(role, *flags) for role in ("learn", "score"))
         settings = Settings(bootstrap_servers=bench.brokers, name=flags[3])

@@ -1,13 +1,11 @@
 """Learning Avro and Protobuf topics through a schema registry, against confluent-kafka's deserializers with river."""
 
 import json
-import statistics
 import sys
 from itertools import cycle, islice
 
 from benchmarks import peers
-from benchmarks.bench import Figure
-from benchmarks.draining import our_rate
+from benchmarks.draining import Rate, beside, our_rate
 from benchmarks.peers.deserializing import serializer
 from benchmarks.streams import Stream
 from tests.transport.registry.server import Registry, value_of
@@ -39,7 +37,7 @@ def run(bench):
                     topic,
                     *events[0]["features"],
                 )
-                rates.append((ours, float(bench.timed(sys.executable, *peer).output.split()[-1])))
-        ours, theirs = map(statistics.median, zip(*rates, strict=True))
-        yield Figure(f"{format}, learn", ours, "events/s", "confluent-kafka and river", theirs, 2)
+                rates.append((ours, Rate.printed(bench.timed(sys.executable, *peer).output)))
+        ours, theirs = map(Rate.median, zip(*rates, strict=True))
+        yield beside(f"{format}, learn", ours, "confluent-kafka and river", theirs, 2)
         bench.delete_topics()

@@ -15,7 +15,7 @@ from benchmarks.peers.river_model import model_for
 from benchmarks.streams import SHAPES, Stream
 from stream_nb import NaiveBayes
 
-ROW_GOALS = {"20 numbers": (0.5, 3, 2), "text": (1, 1, 1)}
+ROW_GOALS = {"20 numbers": (0.5, 3, 2), "text": (1, 1, 1)} | dict.fromkeys(("20 categories", "mixed"), (None, None, 1))
 BY_ROW = (
     "4 numbers, 2 classes", "200 numbers", "50 classes", "sparse, 20 of 2,000", "keys in changing order",
     "20 categories", "text", "mixed", "bernoulli", "complement", "kernel", "binned", "auto", "half-life", "adaptive",
@@ -76,7 +76,7 @@ def row_by_row(bench, name, stream):
         for x, y in events:
             model.learn_one(x, y)
     steps = {"learn_one": learn, "predict_proba_one": predict, "test-then-train": test_then_train}
-    for (what, step), goal in zip(steps.items(), ROW_GOALS.get(name, [None] * 3), strict=True):
+    for (what, step), goal in zip(steps.items(), ROW_GOALS.get(name, (None, None, 0.5)), strict=True):
         ours, theirs = in_turns(bench, lambda model, step=step: rows_per_s(step, model, events), *models)
         yield Figure(f"{name}, {what}", ours, "rows/s", "river", theirs, goal)
 

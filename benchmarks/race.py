@@ -5,4 +5,4 @@ from benchmarks.streams import Stream
 
 
 def run(bench):
-    yield from race(bench, "20 numbers", Stream(), 2_000_000, {"tuned": (2, 2), "jvm": (4, 4), "quix": (3, 10)})
+    yield from race(bench, "20 numbers", Stream(), 2_000_000, {"tuned": (4, 4), "jvm": (4, 4), "quix": (3, 10)})

@@ -48,7 +48,7 @@ def snapshot_costs(name, stream):
 
 def run(bench):
     if bench.wants("processes"):
-        topic = bench.fill(Stream(), EVENTS, in_bulk=True)
+        topic = bench.fill_in_bulk(Stream().values(EVENTS), EVENTS)
         models = [bench.flags(topic) for _ in range(2)]
         for role in ROLES:
             one, two = (joint_rate(bench, role, flags, count) for count, flags in enumerate(models, 1))

@@ -100,7 +100,7 @@ public class Moa {
 
     Moa peer = new Moa();
     Map<TopicPartition, OffsetAndMetadata> offsets = new HashMap<>();
-    long left = Long.parseLong(given[4]), timed = 0, began = 0, uncommitted = 0;
+    long left = Long.parseLong(given[4]), timed = 0, began = 0, beganCpu = 0, uncommitted = 0;
     while (left > 0) {
       var records = consumer.poll(Duration.ofSeconds(1));
       offsets.putAll(records.nextOffsets());
@@ -122,9 +122,14 @@ public class Moa {
       if (timed == 0 && !records.isEmpty()) {
         timed = left;
         began = System.nanoTime();
+        beganCpu = cpuNanos();
       }
     }
-    System.out.println(timed * 1e9 / (System.nanoTime() - began));
+    System.out.println(timed * 1e9 / (System.nanoTime() - began) + " " + (cpuNanos() - beganCpu) / 1e3 / timed);
     System.exit(0);
+  }
+
+  private static long cpuNanos() {
+    return ProcessHandle.current().info().totalCpuDuration().orElseThrow().toNanos();
   }
 }

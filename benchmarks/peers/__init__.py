@@ -1,7 +1,8 @@
 """What a team would run in place of stream-nb. No peer validates events, keeps dead letters or saves its model.
 
-Each is a program that takes ROLE BROKERS INPUT OUTPUT COUNT SAMPLE_FILE and prints its rate, start-up left out. Scoring
-is exactly once. Quix Streams needs an older confluent-kafka than ours, so the Python ones have their own environment.
+Each is a program that takes ROLE BROKERS INPUT OUTPUT COUNT SAMPLE_FILE and prints its rate and its microseconds of CPU
+for each event, start-up left out. Scoring is exactly once. Quix Streams needs an older confluent-kafka than ours, so
+the Python ones have their own environment.
 """
 
 import subprocess

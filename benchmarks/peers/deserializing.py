@@ -49,10 +49,11 @@ def main(format, brokers, url, topic, *names):
     avro, protobuf = AvroDeserializer(SchemaRegistryClient({"url": url})), ProtobufDeserializer(event_class(names))
     consumer = Consumer({"bootstrap.servers": brokers, "group.id": uuid.uuid4().hex, "auto.offset.reset": "earliest"})
     consumer.subscribe([topic])
-    done, began = 0, None
+    done, began, began_cpu_s = 0, None, 0
     while began is None or time.monotonic() < began + SECONDS:
         records = consumer.consume(2000, 0.1)
-        began = began or (time.monotonic() if records else None)
+        if records and not began:
+            began, began_cpu_s = time.monotonic(), time.process_time()
         for record in records:
             if format == "Avro":
                 event = avro(record.value(), context)
@@ -61,7 +62,7 @@ def main(format, brokers, url, topic, *names):
                 features = (event := protobuf(record.value(), context)).features
                 model.learn_one({name: getattr(features, name) for name in names}, event.label)
         done += len(records)
-    print(done / (time.monotonic() - began))
+    print(done / (time.monotonic() - began), (time.process_time() - began_cpu_s) * 1e6 / done)
     consumer.close()
 
 

@@ -23,13 +23,14 @@ def main(role, brokers, source, output, count, sample_file):
         processing_guarantee="at-least-once" if role == "learn" else "exactly-once", loglevel="ERROR",
         on_consumer_error=lambda *_: True,
     )  # fmt: skip
-    done, began, ended = 0, None, None
+    done, began, ended, used_s = 0, None, None, None
 
     def tick():
-        nonlocal done, began, ended
+        nonlocal done, began, ended, used_s
         done, ended = done + 1, time.monotonic()
-        began = began or ended
-        if ended - began > SECONDS or done > 0.9 * int(count):
+        began = began or (ended, time.process_time())
+        if ended - began[0] > SECONDS or done > 0.9 * int(count):
+            used_s = time.process_time() - began[1]
             app.stop()
 
     def learn(event):
@@ -49,7 +50,7 @@ def main(role, brokers, source, output, count, sample_file):
     else:
         events.apply(score).to_topic(app.topic(output))
     app.run()
-    print((done - 1) / (ended - began))
+    print((done - 1) / (ended - began[0]), used_s * 1e6 / (done - 1))
 
 
 if __name__ == "__main__":

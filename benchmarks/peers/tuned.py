@@ -54,8 +54,8 @@ def main(role, brokers, source, output, count, sample_file):
             producer.send_offsets_to_transaction(positions, consumer.consumer_group_metadata())
             producer.commit_transaction()
         left -= len(records)
-        timed = timed or (left, time.monotonic())
-    print(timed[0] / (time.monotonic() - timed[1]))
+        timed = timed or (left, time.monotonic(), time.process_time())
+    print(timed[0] / (time.monotonic() - timed[1]), (time.process_time() - timed[2]) * 1e6 / timed[0])
     consumer.close()
 
 

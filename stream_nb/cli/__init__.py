@@ -32,8 +32,7 @@ def _run(options: dict[str, object]) -> None:
     from stream_nb.cli.logs import start_logging
     from stream_nb.settings import Settings
 
-    names = {"config", *Settings.model_fields} - {"output"}  # the table [output] has no flag, and --output is a file
-    flags = {name: options.pop(name) for name in names if name in options}
+    flags = {name: options.pop(name) for name in ("config", *Settings.model_fields) if name in options}
     settings = Settings.load(**flags)  # type: ignore[arg-type]
     start_logging(settings.log_format)
     if options["run"] in _ON_CURRENT_TOPICS and options.get("role") != "score":

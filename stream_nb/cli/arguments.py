@@ -246,7 +246,9 @@ def _model_file(command: ArgumentParser, meaning: str, required: bool = False) -
 
 
 def _output(command: ArgumentParser) -> None:
-    command.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL", help="the file to write")
+    command.add_argument(
+        "-o", "--output", type=Path, dest="path", required=True, metavar="MODEL", help="the file to write"
+    )
 
 
 def _json(command: ArgumentParser) -> None:

@@ -16,13 +16,13 @@ from stream_nb.settings import Settings
 
 
 def main(
-    settings: Settings, file: str, output: Path, label_delay: int | str = 0, as_json: bool = False, **layout: Any
+    settings: Settings, file: str, path: Path, label_delay: int | str = 0, as_json: bool = False, **layout: Any
 ) -> None:
-    check_output(output, file, "-o")
+    check_output(path, file, "-o")
     delay = Delay.parse(label_delay)
     bad, typed = BadRows(), as_declared(Layout(**layout), settings.model)
     with closing(read_with_progress(file, typed, "Learning", 1 << 16)) as chunks:
         model = batches.fit(batches.labelled(chunks, settings, bad, bool(delay.duration)), settings.model, delay)
     NoticeLog().say(model.notices())
-    write(model, version(model), {skip.digest() for skip in settings.event_skips}, output, as_json)
+    write(model, version(model), {skip.digest() for skip in settings.event_skips}, path, as_json)
     bad.require_none()

@@ -43,8 +43,8 @@ def main(settings: Settings, model_file: Path | None = None, as_json: bool = Fal
         print(f"NOTE: {plain(notice['message'])}")
 
 
-def export(settings: Settings, output: Path, model_file: Path | None = None, as_json: bool = False) -> None:
-    write(*_load_model(settings, model_file), output, as_json)
+def export(settings: Settings, path: Path, model_file: Path | None = None, as_json: bool = False) -> None:
+    write(*_load_model(settings, model_file), path, as_json)
 
 
 def write(model: Pipeline, model_version: int, skips: set[str], output: Path, as_json: bool) -> None:

@@ -28,7 +28,18 @@ from stream_nb.codec.paths import (
     path_of_index,
     path_of_key,
 )
-from stream_nb.codec.streams import ARRAY32, HEADER_BYTES, NIL, STR32, distinct
+from stream_nb.codec.streams import (
+    ARRAY32,
+    FALSE_TAG,
+    FLOAT64,
+    HEADER_BYTES,
+    INT64,
+    NIL,
+    STR32,
+    TRUE_TAG,
+    UINT64,
+    distinct,
+)
 from stream_nb.codec.yyjson import ARRAY, BIG_NUMBER, FALSE, NULL, OBJECT, REAL, SIGNED, STRING, TRUE, UNSIGNED, kind_of
 from stream_nb.data.arrays import Bytes, Floats, Ints, compiled, copy_bytes, inlined, put_big_endian
 from stream_nb.data.batch import Batch
@@ -117,8 +128,8 @@ def _put_value(pool: Ints, text: Bytes, at: int, out: Bytes, end: int) -> int:
         end = put_big_endian(STR32, length, 4, out, end)
         return copy_bytes(text, payload - np.int64(pool.ctypes.data), length, out, end)
     if kind in (REAL, SIGNED, UNSIGNED):
-        return put_big_endian(0xCB if kind == REAL else 0xD3 if kind == SIGNED else 0xCF, payload, 8, out, end)
-    out[end] = 0xC3 if kind == TRUE else 0xC2 if kind == FALSE else NIL
+        return put_big_endian(FLOAT64 if kind == REAL else INT64 if kind == SIGNED else UINT64, payload, 8, out, end)
+    out[end] = TRUE_TAG if kind == TRUE else FALSE_TAG if kind == FALSE else NIL
     return end + 1
 
 

@@ -1,10 +1,10 @@
 """Records in, columns out. Most records take the fast path of columns.py, and the rest go to validation.py."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from operator import itemgetter
 from typing import Annotated, Any, Self
 
@@ -27,7 +27,7 @@ from stream_nb.data.records import Blobs
 from stream_nb.data.values import MAX_TIMESTAMP_MS, MAX_WEIGHT, epoch_ms, label_text
 from stream_nb.model.kinds.conform import conform
 from stream_nb.model.settings import ModelSettings
-from stream_nb.settings.fields import STANDARD, Fields
+from stream_nb.settings.fields import STANDARD, Fields, is_among
 from stream_nb.settings.output import Output
 
 # Types with which msgspec checks a whole column in C. They are at least as strict as the pydantic models.
@@ -162,13 +162,12 @@ class Decoder:
 
     def _selected(self, streamed: dict[str, memoryview], count: int) -> Mask | None:
         """Which records pass the filters and are of this decoder's kind, labelled or not. None if all do."""
-        mapping, tests = self._mapping, []
+        mapping, selected = self._mapping, np.ones(count, bool)
         for name in mapping.conditions if count else ():
-            tests.append(mapping.passes_filter(name, msgspec.msgpack.decode(streamed[name])))
+            selected &= _tested(streamed[name], partial(is_among, wanted=mapping.conditions[name]))
         if mapping.fields.mixed and count:
-            labels = msgspec.msgpack.decode(streamed[mapping.paths["label"]])
-            tests.append([(label is not None) == mapping.labelled for label in labels])
-        return np.all(tests, axis=0) if not all(map(all, tests)) else None
+            selected &= _tested(streamed[mapping.paths["label"]], lambda label: (label is not None) == mapping.labelled)
+        return selected if np.count_nonzero(selected) < count else None
 
     def _with_validated(self, decoded: Decoded, blobs: Blobs, rows: list[int]) -> Decoded:
         results = {row: validate_record(blobs.item(row), self._mapping) for row in rows}
@@ -195,6 +194,11 @@ def _may_hold_vectors(names: tuple[str, ...]) -> bool:
     """Whether the names look like those of Spark's vectors, which only validation.py unpacks."""
     holders = [name.removesuffix("type") for name in names if name == "type" or name.endswith(".type")]
     return bool(holders) and not set(names).isdisjoint(f"{at}values{end}" for at in holders for end in ("", ".0"))
+
+
+def _tested(stream: memoryview, test: Callable[[Any], bool]) -> Mask:
+    values, codes = distinct(stream)
+    return np.array([*map(test, msgspec.msgpack.decode(values))])[codes]
 
 
 def _read_part(part: str, stream: memoryview, doubtful: list[int]) -> Sequence[Any]:

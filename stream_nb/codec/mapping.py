@@ -65,7 +65,7 @@ class Mapping:
             if place.name in self.kept:
                 event["kept"][self.kept[place.name]] = value
             if place.name in self.conditions:
-                met += self.passes_filter(place.name, [value])[0]
+                met += is_among(value, self.conditions[place.name])
         if met < len(self.conditions) or (self.fields.mixed and (event.get("label") is not None) != self.labelled):
             return None
         return event
@@ -76,14 +76,6 @@ class Mapping:
         record |= {path: event[part] for part, path in self.paths.items() if event.get(part) is not None}
         record |= {} if self._root else event["features"]
         return self.envelope.wrap(record)
-
-    def passes_filter(self, condition: str, values: list[Any]) -> list[bool]:
-        """Which of the values a filter lets through."""
-        wanted = self.conditions[condition]
-        if len(wanted) > 1:
-            return [is_among(value, wanted) for value in values]
-        kind = type(wanted[0])  # the usual filter, without a call for each value
-        return [type(value) is kind and value in wanted for value in values]
 
     def _walk(self, node: Any, parent: Place) -> Iterator[tuple[Place, Any]]:
         """The values in a node, parents first, without descending into unused containers."""

@@ -9,12 +9,11 @@ import msgspec
 import numpy as np
 
 from stream_nb.codec.paths import path_of_key
-from stream_nb.data.arrays import Bytes, Ints, compiled, copy_bytes, inlined, put_big_endian
+from stream_nb.data.arrays import Bytes, Ints, compiled, copy_bytes, get_big_endian, inlined, put_big_endian
 from stream_nb.data.pair_table import ABSENT
 
-ARRAY32, STR32, NIL = 0xDD, 0xDB, 0xC0  # the tags of MessagePack
+NIL, FALSE_TAG, TRUE_TAG, FLOAT64, UINT64, INT64, STR32, ARRAY32 = 0xC0, 0xC2, 0xC3, 0xCB, 0xCF, 0xD3, 0xDB, 0xDD
 HEADER_BYTES = 5  # of an array or a string: its tag and its length
-_TRUE = 0xC3  # the last of the tags that stand alone
 _QUOTE, _BACKSLASH, _LINE_FEED = b'"\\\n'
 
 
@@ -56,17 +55,14 @@ def distinct(stream: memoryview) -> tuple[memoryview, Ints]:
 
 @inlined
 def _length(stream: Bytes, at: int) -> int:
-    length = 0
-    for k in range(1, HEADER_BYTES):
-        length = length << 8 | np.int64(stream[np.uint64(at + k)])  # type: ignore[assignment]
-    return length
+    return get_big_endian(stream, at + 1, 4)
 
 
 @inlined
 def _after(stream: Bytes, at: int) -> int:
     """Where the value ends. An array holds only strings."""
     if stream[at] not in (ARRAY32, STR32):
-        return at + (1 if stream[at] <= _TRUE else 9)
+        return at + (1 if stream[at] <= TRUE_TAG else 9)
     strings, at = (_length(stream, at), at + HEADER_BYTES) if stream[at] == ARRAY32 else (1, at)
     for _ in range(strings):
         at += HEADER_BYTES + _length(stream, at)

@@ -5,11 +5,10 @@ import math
 import msgspec
 import numpy as np
 
-from stream_nb.data.arrays import Bytes, Floats, Ints, compiled, inlined
+from stream_nb.codec.streams import FLOAT64, HEADER_BYTES, INT64, STR32, UINT64
+from stream_nb.data.arrays import Bytes, Floats, Ints, compiled, get_big_endian, inlined
 from stream_nb.data.values import MAX_TIMESTAMP_MS, epoch_ms
 
-_FLOAT64, _UINT64, _INT64, _STR32 = 0xCB, 0xCF, 0xD3, 0xDB
-_HEADER = 5  # the bytes before an array's items, and before a string's text
 _PLUS, _MINUS, _DOT, _COLON, _SPACE, _T, _Z = b"+-.: TZ"
 
 
@@ -29,18 +28,10 @@ def whole_ms(times_ms: Floats) -> Ints:
 def read_times(stream: memoryview, count: int) -> Floats:
     """Epoch milliseconds or NaN for each value in a stream from `ColumnReader`. `epoch_ms` reads the rarer forms."""
     times, unread = np.full(count, np.nan), np.zeros(count, np.int64)
-    if len(stream) > _HEADER + count and _read_times(np.frombuffer(stream, np.uint8), times, unread):
+    if len(stream) > HEADER_BYTES + count and _read_times(np.frombuffer(stream, np.uint8), times, unread):
         values, rows = msgspec.msgpack.decode(stream), np.flatnonzero(unread)
         times[rows] = [time_or_nan(values[row]) for row in rows.tolist()]
     return times
-
-
-@inlined
-def _big_endian(data: Bytes, at: int, size: int) -> int:
-    number = 0
-    for k in range(size):
-        number = number << 8 | int(data[np.uint64(at + k)])
-    return number
 
 
 @inlined
@@ -97,20 +88,20 @@ def _text_ms(text: Bytes, at: int, end: int) -> int:
 @compiled
 def _read_times(stream: Bytes, times: Floats, unread: Ints) -> int:
     """Marks the texts of other forms in `unread`, and returns their count."""
-    at, others, bits = _HEADER, 0, np.empty(1, np.int64)
+    at, others, bits = HEADER_BYTES, 0, np.empty(1, np.int64)
     real = bits.view(np.float64)
     for i in range(len(times)):
         tag = stream[at]
-        if tag == _STR32:
-            end = at + _HEADER + _big_endian(stream, at + 1, 4)
-            time_ms, at = _text_ms(stream, at + _HEADER, end), end
+        if tag == STR32:
+            end = at + HEADER_BYTES + get_big_endian(stream, at + 1, 4)
+            time_ms, at = _text_ms(stream, at + HEADER_BYTES, end), end
             if time_ms >= 0:
                 times[i] = time_ms
             else:
                 unread[i], others = 1, others + 1
-        elif tag in (_FLOAT64, _UINT64, _INT64):
-            bits[0], at = _big_endian(stream, at + 1, 8), at + 9
-            number = real[0] if tag == _FLOAT64 else float(bits[0])
+        elif tag in (FLOAT64, UINT64, INT64):
+            bits[0], at = get_big_endian(stream, at + 1, 8), at + 9
+            number = real[0] if tag == FLOAT64 else float(bits[0])
             if 0 <= number <= MAX_TIMESTAMP_MS:
                 times[i] = number
         else:

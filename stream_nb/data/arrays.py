@@ -64,6 +64,14 @@ def copy_bytes(source: Bytes, start: int, length: int, target: Bytes, at: int) -
 
 
 @inlined
+def get_big_endian(data: Bytes, at: int, size: int) -> int:
+    number = 0
+    for k in range(size):
+        number = number << 8 | int(data[np.uint64(at + k)])
+    return number
+
+
+@inlined
 def put_big_endian(tag: int, number: int, size: int, out: Bytes, at: int) -> int:
     """Write a tag and a number of `size` bytes, as in MessagePack. Returns the position after them."""
     out[np.uint64(at)] = tag

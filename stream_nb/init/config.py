@@ -3,14 +3,12 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import Any
 
 from pydantic import SecretStr
 
 from stream_nb.init import Proposal
 from stream_nb.model.kinds.hints import toml_string
-from stream_nb.model.settings import ModelSettings
 from stream_nb.settings import TOPIC_KINDS, Settings
 from stream_nb.settings.fields import FLAT, Fields
 
@@ -21,7 +19,7 @@ def config_text(proposal: Proposal, settings: Settings) -> str:
     """Has the settings that are not defaults, but never a password or a token."""
     trial, fields = proposal.trial, proposal.fields
     scores = ", ".join(f"{name} {trial.score(name):.3f}" for name in trial.figures)
-    model = _changed(asdict(proposal.model), asdict(ModelSettings())) | {"adaptive": proposal.model.adaptive}
+    model = proposal.model.changed() | {"adaptive": proposal.model.adaptive}
     model.pop("features", None)
     places = _changed(fields.model_dump(), Fields(features=fields.features).model_dump())
     places = {"features": fields.features} | proposal.parts | places

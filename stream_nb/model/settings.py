@@ -100,14 +100,18 @@ class ModelSettings:
     def has_counts(self) -> bool:
         return self.numeric == "counts" or "counts" in self.features.values()
 
+    def changed(self) -> dict[str, Any]:
+        """The settings that are not the defaults."""
+        defaults = vars(ModelSettings())
+        return {name: value for name, value in vars(self).items() if value != defaults[name]}
+
     def shape(self) -> dict[str, Any]:
-        """The settings that decide what is counted, where they are not the defaults."""
+        """Those of them that decide what is counted."""
         return {name: getattr(self, name) for name, default in _SHAPING.items() if getattr(self, name) != default}
 
     def scoring_settings(self) -> dict[str, Any]:
-        """All the other settings, where they are not the defaults."""
-        defaults = vars(ModelSettings())
-        return {name: v for name, v in vars(self).items() if name not in _SHAPING and v != defaults[name]}
+        """All the others."""
+        return {name: value for name, value in self.changed().items() if name not in _SHAPING}
 
     def with_shape(self, shape: Mapping[str, Any]) -> Self:
         """These settings, changed to read statistics that were learned under `shape`."""

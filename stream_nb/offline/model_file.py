@@ -4,7 +4,7 @@ import os
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -47,8 +47,7 @@ def load(path: Path, configured: ModelSettings) -> Pipeline:
         raise Refusal(f"cannot read {path}: {error.strerror}") from None
     except ValueError as error:
         raise Refusal(f"{path}: {error}; `stream-nb fit` and `stream-nb model export` write models") from None
-    defaults = asdict(ModelSettings())
-    settings = replace(model.settings, **{name: v for name, v in asdict(configured).items() if v != defaults[name]})
+    settings = replace(model.settings, **configured.changed())
     learned, wanted = model.settings.shape(), settings.shape()
     if learned != wanted:
         names = " and ".join(name for name in learned | wanted if learned.get(name) != wanted.get(name))

@@ -167,7 +167,7 @@ class Follower:
     def _updated(self, live: PublishedModel) -> PublishedModel:
         """Add the deltas that follow the model. If those do not lead as far as the snapshots do, merge anew."""
         with self.snapshots() as snapshots:
-            deltas, reach = snapshots.deltas(live.offsets), snapshots.reach()
+            deltas, reach = snapshots.deltas(live.shards), snapshots.reach()
             imported, scoring = snapshots.imported(), snapshots.notes.get(SCORING)
         live, now, began_s = live.plus(deltas), time.monotonic(), time.thread_time()
         if scoring != self._scoring:
@@ -178,8 +178,7 @@ class Follower:
             if not is_due or now < self._rested_at or sum(reach.values()) < sum(live.offsets.values()):
                 return live
         with self.snapshots() as snapshots:
-            shards = snapshots.shards()
-            deltas = snapshots.deltas({p: shard.next_offset for p, shard in shards.items()})
+            deltas = snapshots.deltas(shards := snapshots.shards())
         live = PublishedModel.of_parts(shards, imported, scoring, self._settings).plus(deltas)
         cost_s = time.thread_time() - began_s  # one slow merge may have been loading compiled code
         self._rested_at = now + min(_REST_PER_MERGE * min(cost_s, self._cost_s), _LONGEST_REST_S)

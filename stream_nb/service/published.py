@@ -50,7 +50,7 @@ class PublishedModel:
     @classmethod
     def of(cls, snapshots: SnapshotIndex, settings: Settings) -> Self:
         published = cls.of_parts(snapshots.shards(), snapshots.imported(), snapshots.notes.get(SCORING), settings)
-        return published.plus(snapshots.deltas(published.offsets))
+        return published.plus(snapshots.deltas(published.shards))
 
     @classmethod
     def of_parts(

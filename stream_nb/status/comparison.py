@@ -36,8 +36,7 @@ def compare(transport: Transport, settings: Settings, follower: Follower) -> lis
     for name in sorted(name for name, group in groups.items() if settings.labelled_topic in read[group]):
         try:
             shards = (snapshots := read_snapshots(transport, f"{name}.model")).shards()
-            deltas = snapshots.deltas({p: shard.next_offset for p, shard in shards.items()})
-            rows.append((name, shards | {p: chain[-1] for p, chain in deltas.items()}))
+            rows.append((name, shards | {p: chain[-1] for p, chain in snapshots.deltas(shards).items()}))
         except Interruption:
             raise
         except Refusal:

@@ -25,7 +25,7 @@ NAME = "faults"
 TOPICS = {"learn": f"{NAME}.labelled", "score": f"{NAME}.unlabelled"}
 LETTERS = f"{NAME}.dead-letters"
 GROUPS = {"learn": f"{NAME}.learners", "score": f"{NAME}.scorers"}
-EVENTS_PER_S, EVENTS_AT_ONCE = 120, 40
+EVENTS_PER_S, EVENTS_AT_ONCE = 120, 60
 PATIENCE_S = 120
 
 
@@ -55,6 +55,7 @@ class Rig(ExitStack):
             "broker.session.timeout.ms": 4000,
             "broker.heartbeat.interval.ms": 500,
             "log.segment.delete.delay.ms": 1000,
+            "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
         }
         self.brokers = [
             local_broker(folder / f"broker-{node}", properties, port=port, node_id=node, quorum=quorum)

@@ -5,6 +5,7 @@ A checkpoint is a snapshot with the partition -1, and an imported model has -2. 
 """
 
 from collections import defaultdict
+from collections.abc import Mapping
 
 from stream_nb.data.records import Messages, Records
 from stream_nb.service.snapshots.chunks import NOT_A_DELTA, Chunks, SnapshotId, parse_key
@@ -40,9 +41,9 @@ class SnapshotIndex:
     def imported(self) -> Shard | None:
         return self._newest(IMPORTED)
 
-    def deltas(self, offsets: Offsets) -> dict[int, list[Shard]]:
-        """For each partition that has any, the intact deltas that lead furthest from its offset."""
-        return {p: found for p, offset in offsets.items() if (found := self._open_chain(p, offset))}
+    def deltas(self, shards: Mapping[int, Shard]) -> dict[int, list[Shard]]:
+        """For each of these shards that has any, the intact deltas that lead furthest from it."""
+        return {p: found for p, shard in shards.items() if (found := self._open_chain(p, shard.next_offset))}
 
     def reach(self) -> Offsets:
         """How far each partition's whole snapshot and deltas lead, going by their keys alone."""
