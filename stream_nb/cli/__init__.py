@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from stream_nb.cli.arguments import parser
-from stream_nb.cli.memory import tune_memory
+from stream_nb.cli.memory import collect_less_often
 from stream_nb.errors import Refusal
 
 # These use the topics that their name took over in a promotion. `score`, `serve` and `status` find them as they run.
@@ -15,7 +15,7 @@ _ON_CURRENT_TOPICS = ("feed", "resend", "validate", "run", "run:tail", "run:memb
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
-    tune_memory()
+    collect_less_often()
     try:
         _run(vars(arguments))
     except Refusal as error:

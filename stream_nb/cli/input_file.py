@@ -5,6 +5,7 @@ from collections.abc import Generator
 from contextlib import nullcontext
 from pathlib import Path
 
+from stream_nb.cli.memory import keep_freed_memory
 from stream_nb.cli.output import plain, progress_bar
 from stream_nb.errors import Refusal
 from stream_nb.files import BadRow, Chunk, Layout, read_events
@@ -44,6 +45,7 @@ def size_of(file: str) -> int | None:
 
 def read_with_progress(file: str, layout: Layout, doing: str | None, step: int = 1024) -> Generator[Chunk]:
     """Yields `step` rows at a time, since a whole chunk can take seconds to score and its posteriors much memory."""
+    keep_freed_memory()
     with progress_bar(doing) if doing else nullcontext(lambda done, total: None) as show:
         size, done = size_of(file), 0
         chunks = read_events(file, layout)

@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import Event
 
 from stream_nb.cli.logs import start_logging
-from stream_nb.cli.memory import tune_memory
+from stream_nb.cli.memory import collect_less_often, keep_freed_memory
 from stream_nb.cli.supervisor import supervise
 from stream_nb.errors import Refusal
 from stream_nb.service import Service, stop_on_signal
@@ -21,6 +21,7 @@ Work = Callable[[Service, Event], None]
 
 def member(settings: Settings, role: str, drain: bool = False) -> None:
     """`learn`, `score` or `join`: `role` is the name of both the command and the method of Service."""
+    keep_freed_memory()
     _work(partial(getattr(Service, role), drain=drain), settings, stop_on_signal())
 
 
@@ -74,7 +75,9 @@ def _child(name: str, work: Work, settings: Settings, stop: Event) -> None:
         record.msg = f"{name}: {record.msg}"
         return True
 
-    tune_memory()
+    collect_less_often()
+    if name != "server":
+        keep_freed_memory()
     start_logging(settings.log_format)
     logging.getLogger("stream_nb").handlers[0].addFilter(add_name)
     _work(work, settings, stop)

@@ -30,7 +30,8 @@ class _QuickCache(FunctionCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
-        return self._load_overload(signature, context)
+        with self._guard_against_spurious_io_errors():  # as on Windows, while another process writes
+            return self._load_overload(signature, context)
 
 
 def compiled(function: F) -> F:

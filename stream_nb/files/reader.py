@@ -32,7 +32,7 @@ def read_events(path: str, layout: Layout) -> Iterator[Chunk]:
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:
             rows = 0
-            for chunk in _read(Source(cast(io.BufferedIOBase, file)), path, layout, live=not file.seekable()):
+            for chunk in _read(Source(cast(io.BufferedIOBase, file)), path, layout):
                 rows += len(chunk.lines) + len(chunk.bad)
                 yield chunk
             if not rows:
@@ -45,7 +45,7 @@ def read_events(path: str, layout: Layout) -> Iterator[Chunk]:
         raise Refusal(f"{name}: {refusal}") from None
 
 
-def _read(source: Source, path: str, layout: Layout, live: bool) -> Iterator[Chunk]:
+def _read(source: Source, path: str, layout: Layout) -> Iterator[Chunk]:
     """The format is detected from the content, since a pipe has no file name."""
     start = source.content.peek(8)
     if (parquet := _PARQUET.match(start)) or start.startswith(_WORKBOOK):
@@ -55,12 +55,12 @@ def _read(source: Source, path: str, layout: Layout, live: bool) -> Iterator[Chu
                 yield replace(chunk, bytes_read=chunk.bytes_read * stored // size)
     else:
         suffix = Path(path.lower().removesuffix(".gz")).suffix
-        for chunk in _read_text(source.blocks(layout.encoding), suffix, layout, live):
-            yield replace(chunk, bytes_read=source.bytes_read)
+        for chunk in _read_text(source, suffix, layout):
+            yield replace(chunk, bytes_read=chunk.bytes_read or source.bytes_read)
 
 
-def _read_text(blocks: Iterator[str], suffix: str, layout: Layout, live: bool) -> Iterator[Chunk]:
-    start = _start(blocks)
+def _read_text(source: Source, suffix: str, layout: Layout) -> Iterator[Chunk]:
+    start = _start(blocks := source.blocks(layout.encoding))
     if not start.strip():
         return iter(())
     blocks, opening = chain([start], blocks), "".join(start[:1000].split())
@@ -69,8 +69,8 @@ def _read_text(blocks: Iterator[str], suffix: str, layout: Layout, live: bool) -
     if opening[:2] in ("[", "[{"):
         raise Refusal("this is a JSON array, not JSON Lines: convert it with jq -c '.[]'")
     if opening.startswith("{") or suffix in (".jsonl", ".ndjson"):
-        return read_json_lines(blocks if live else full_blocks(blocks), layout)
-    return read_delimited(full_blocks(blocks), layout, live)
+        return read_json_lines(blocks if source.is_pipe else full_blocks(blocks), layout)
+    return read_delimited(full_blocks(blocks), layout, source)
 
 
 def _start(blocks: Iterator[str]) -> str:

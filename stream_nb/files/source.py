@@ -27,7 +27,7 @@ class Source(io.RawIOBase):
 
     def __init__(self, file: io.BufferedIOBase) -> None:
         self._file = file
-        self.bytes_read = 0
+        self.bytes_read, self.is_pipe = 0, not file.seekable()
 
     def readable(self) -> bool:
         return True
@@ -45,7 +45,7 @@ class Source(io.RawIOBase):
     @contextmanager
     def on_disk(self, path: str) -> Iterator[Path]:
         """The file at `path` if it is seekable and not gzipped, or else a temporary copy of its content."""
-        if path != "-" and self._file.seekable() and not isinstance(self.content, gzip.GzipFile):
+        if path != "-" and not self.is_pipe and not isinstance(self.content, gzip.GzipFile):
             yield Path(path).absolute()
             return
         with TemporaryDirectory(prefix="stream-nb-") as folder:

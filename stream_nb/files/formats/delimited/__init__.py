@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain, pairwise
 
 import numpy as np
@@ -13,19 +14,22 @@ from stream_nb.files.formats.delimited.dialect import Dialect
 from stream_nb.files.formats.delimited.quoted_block import MAX_CELL_SIZE, QuotedBlock, Row
 from stream_nb.files.header import Header, under_header, without_totals
 from stream_nb.files.layout import Layout
-from stream_nb.files.source import read_ahead
+from stream_nb.files.source import Source, read_ahead
 from stream_nb.files.table import Cells, Table
 from stream_nb.files.values import normalise_text
 
 
-def read_delimited(blocks: Iterator[str], layout: Layout, live: bool) -> Iterator[Chunk]:
+def read_delimited(blocks: Iterator[str], layout: Layout, source: Source) -> Iterator[Chunk]:
+    """Splitting and typing take about as long as each other, so a file is split on a thread of its own."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_SIZE))
     blocks = map(normalise_text, blocks)
     first = next(blocks)
     dialect = Dialect(first, layout)
     table = Table(dialect.header.names, layout, expects_commas=dialect.delimiter == ";")
-    cells = _cells(chain([first.split("\n", dialect.header.line)[-1]], blocks), dialect)
-    yield from map(table.events, cells if live else read_ahead(cells))
+    rows = chain([first.split("\n", dialect.header.line)[-1]], blocks)
+    split = ((cells, source.bytes_read) for cells in _cells(rows, dialect))
+    for cells, bytes_read in split if source.is_pipe else read_ahead(split):
+        yield replace(table.events(cells), bytes_read=bytes_read)
 
 
 def _cells(blocks: Iterator[str], dialect: Dialect) -> Iterator[Cells]:
