@@ -11,7 +11,7 @@ from stream_nb.data.records import Records
 
 # Beside the loop's own. More threads than cores, or than three in all, mostly wait for Python's lock.
 THREADS = 2 if (os.cpu_count() or 1) > 2 else 1
-AHEAD = 6  # pieces
+AHEAD = 4  # pieces
 
 
 @dataclass

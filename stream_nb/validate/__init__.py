@@ -6,6 +6,7 @@ from stream_nb.errors import Refusal
 from stream_nb.model.notices import feature_notices
 from stream_nb.service.follower import read_snapshots
 from stream_nb.service.published import PublishedModel
+from stream_nb.service.snapshots.index import SCORING
 from stream_nb.settings import Settings
 from stream_nb.transport import Transport
 from stream_nb.validate.compare import codes_of, compare
@@ -19,7 +20,7 @@ def validate(
     transport: Transport, settings: Settings, on_progress: Callable[[int, int], None] = lambda done, total: None
 ) -> Validation:
     snapshots = read_snapshots(transport, settings.model_topic)
-    published = PublishedModel(snapshots.shards(), settings.model)
+    published = PublishedModel.of_parts(snapshots.shards(), None, snapshots.notes.get(SCORING), settings)
     report = Validation(
         published.version, [Check("snapshots", "checksums", "failed", text) for text in snapshots.damage()]
     )

@@ -29,14 +29,16 @@ def reshaped(events: Messages, fields: Fields, labelled: bool) -> tuple[Messages
     """The events as their topic's records, and why some have no such record. All other values stay as they are."""
     if fields.is_standard:
         return events, {}
-    values, rejections = events.values.tolist(), {}
+    keys, values, rejections = events.keys.tolist(), events.values.tolist(), {}
     for row, value in enumerate(values):
         if isinstance(event := parse(value), dict) and is_standard_event(event, fields):
+            if not fields.id and event.get("id") is not None:
+                keys[row] = str(event["id"]).encode()
             try:
                 values[row] = msgspec.json.encode(record_of(event, fields, labelled))
             except ValueError as why:
                 rejections[row] = Rejection("wrong_shape", str(why))
-    return Messages(events.keys, Blobs.of(values)), rejections
+    return Messages(Blobs.of(keys), Blobs.of(values)), rejections
 
 
 def is_standard_event(record: Record, fields: Fields) -> bool:

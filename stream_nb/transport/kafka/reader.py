@@ -33,8 +33,8 @@ class KafkaReader:
             enable_auto_commit=False,
             allow_auto_create_topics=False,
             auto_offset_reset="none",  # never skip deleted records silently: the caller decides
-            fetch_max_bytes=8 << 20,
-            max_partition_fetch_bytes=2 << 20,  # a poll costs a few milliseconds, however much it returns
+            fetch_max_bytes=16 << 20,
+            max_partition_fetch_bytes=4 << 20,  # a poll costs a few milliseconds, however much it returns
             metadata_max_age_ms=5000,  # how soon added partitions are noticed
             metrics_enabled=False,
             **config,
