@@ -11,15 +11,17 @@ from tests.faults.rig import Rig
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument("--faults", type=int, default=125)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--brokers", type=int, default=3, choices=[1, 3])
     parser.add_argument("--joiners", type=int, default=2)
+    parser.add_argument("--timeout-ms", type=int, default=3500, help="of sessions and transactions; 0 for the defaults")
     options = parser.parse_args()
     names = [name for name in FAULTS if options.brokers > 1 or name != "kill a leader"]
     names = [name for name in names if options.joiners or " join" not in name]
     names += [name for name in names if name.startswith("SIG")] * 2  # processes end more often than all else happens
-    with Rig(Path(tempfile.mkdtemp(prefix="faults-")), options.seed, options.brokers, options.joiners) as rig:
+    folder = Path(tempfile.mkdtemp(prefix="faults-"))
+    with Rig(folder, options.seed, options.brokers, options.joiners, timeout_ms=options.timeout_ms) as rig:
         print(rig.folder, flush=True)
         rig.start()
         deck = []

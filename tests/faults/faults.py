@@ -9,7 +9,6 @@ from functools import partial
 import confluent_kafka as ck
 from kafka import KafkaAdminClient
 
-from stream_nb.settings import Settings
 from tests.faults.rig import LETTERS, NAME, TOPICS, random_event
 
 
@@ -25,7 +24,7 @@ def freeze(rig):
     members = [rig.pick(role) for role in rig.members]
     for member in members:
         rig.spring(member, signal.SIGSTOP)
-    time.sleep(Settings().session_timeout_ms / 1000 + rig.random.uniform(1, 4))
+    time.sleep(rig.session_s + rig.random.uniform(1, 4))
     for member in members:
         member.send_signal(signal.SIGCONT)
 

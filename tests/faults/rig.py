@@ -37,9 +37,14 @@ def random_event(rng, id, label=None):
 
 
 class Rig(ExitStack):
-    def __init__(self, folder, seed, brokers, joiners=2, consumers=2):
+    def __init__(self, folder, seed, brokers, joiners=2, consumers=2, timeout_ms=None):
+        """`timeout_ms` replaces the default timeouts of sessions and transactions."""
         super().__init__()
         self.folder, self.seed, self.random = folder, seed, random.Random(seed)
+        self._timeouts = (
+            dict.fromkeys(["session_timeout_ms", "transaction_timeout_ms"], timeout_ms) if timeout_ms else {}
+        )
+        self.session_s = Settings(**self._timeouts).session_timeout_ms / 1000
         self._roles = [*TOPICS] * consumers + ["join"] * joiners
         self.members = {role: [] for role in self._roles}
         self.late = LateLabels(NAME, default_label=None if seed % 2 else "none")
@@ -79,7 +84,7 @@ class Rig(ExitStack):
         self.peer.create(self.late.labels, 3)
         # Every snapshot takes several chunks, and compaction is never far behind.
         self.peer.create(
-            f"{NAME}.model", max_message_bytes=4000, cleanup_policy="compact", segment_ms=2000,
+            f"{NAME}.model", max_message_bytes=20_000, cleanup_policy="compact", segment_ms=2000,
             min_cleanable_dirty_ratio=0.01, delete_retention_ms=20_000,
         )  # fmt: skip
         self._load.start()
@@ -105,6 +110,7 @@ class Rig(ExitStack):
         trap = self.folder / f"trap-{self.processes.started}"
         env = {"TRAP_FILE": str(trap), "DELTAS": self.random.choice(["", "yes", "yes"])}
         env |= {"STREAM_NB_MODEL_ADAPTIVE": "true", "STREAM_NB_CHECKPOINT_EVERY": "10s"}
+        env |= {f"STREAM_NB_{name.upper()}": str(value) for name, value in self._timeouts.items()}
         victim = self.processes.python("-m", "tests.faults.victim", role, "-b", self.address, *flags, env=env)
         victim.role, victim.trap = role, trap
         return victim

@@ -154,3 +154,12 @@ def test_a_file_is_imported_only_under_skips_that_it_was_learned_with(commands, 
 def test_setting_a_new_name_says_that_it_has_no_model(commands, caplog):
     assert "Once fruad has learned" in cli("model", "set", "--config", "skip.toml", "--name", "fruad").out
     assert "the name fruad is new and has no model" in caplog.text
+
+
+def test_validate_describes_the_stored_scoring(in_memory):
+    learn(in_memory, events("a", 0), events("b", 1))
+    before = validate(in_memory.connect(), in_memory.settings)
+    store(in_memory, priors={"a": 0.999})
+    after = validate(in_memory.connect(), in_memory.settings)
+    assert (before.outcome, after.outcome) == ("passed", "passed")
+    assert max(each.other_label for each in before.differences) < 0.05 < min(d.other_label for d in after.differences)

@@ -6,8 +6,9 @@ import pytest
 
 from stream_nb.client import Client
 from stream_nb.codec.mapping import Mapping
+from stream_nb.data.records import Messages
 from stream_nb.errors import Refusal
-from stream_nb.service.sending.reshape import record_of, require_writable
+from stream_nb.service.sending.reshape import record_of, require_writable, reshaped
 from stream_nb.settings import Settings
 from stream_nb.settings.fields import Fields
 from stream_nb.transport import read_spans
@@ -53,3 +54,9 @@ def test_a_client_writes_all_of_a_send_in_the_topics_shape_or_nothing(in_memory)
     transport, topic = in_memory.connect(), client.settings.labelled_topic
     values = [v for records in read_spans(transport, topic, transport.spans(topic)) for v in records.values.tolist()]
     assert list(map(json.loads, values)) == [{"x": 1, "id": "e1", "review": {"verdict": "a"}}]
+
+
+def test_an_id_that_has_no_place_becomes_the_key():
+    events = Messages.of([(None, json.dumps({"id": id, "features": {"x": 1}}).encode()) for id in ("e1", 0, None)])
+    records, rejections = reshaped(events, Fields(features=".", id=""), labelled=False)
+    assert (records.keys.tolist(), records.values.tolist(), rejections) == ([b"e1", b"0", None], [b'{"x":1}'] * 3, {})
