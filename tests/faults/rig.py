@@ -25,7 +25,7 @@ NAME = "faults"
 TOPICS = {"learn": f"{NAME}.labelled", "score": f"{NAME}.unlabelled"}
 LETTERS = f"{NAME}.dead-letters"
 GROUPS = {"learn": f"{NAME}.learners", "score": f"{NAME}.scorers"}
-EVENTS_PER_S, EVENTS_AT_ONCE = 120, 60
+EVENTS_PER_S, EVENTS_AT_ONCE = 120, 100
 PATIENCE_S = 120
 
 
