@@ -49,6 +49,8 @@ def _intervals(
         wanted = np.floor(min(max(np.sqrt(total * unit) / 1.5 + 0.5, FEWEST_INTERVALS), MOST_INTERVALS))
         below, current = 0.0, -1.0
         for b in bins:
+            if not total:  # only classes that are not scored have had the feature
+                break
             interval = np.floor(wanted * below / total + 1e-9)  # a bin goes whole to the interval that it starts in
             if interval != current:
                 if current >= 0:

@@ -77,7 +77,7 @@ class Counts:
         return found[0], found[1]
 
     def by_term(self, terms: Ints, classes: Ints) -> Floats:
-        """(terms, classes), for distinct terms. For many, one pass over the table is quicker than looking each up."""
+        """(terms, classes), for distinct or ABSENT terms. For many, one pass is quicker than looking each up."""
         if len(terms) <= self.vocabulary.size // 8 or not self.weights.size:
             return self.weights.gather(terms, classes)[:, :, 0]
         return _by_term(*self.weights.items(), self.vocabulary.size, terms, classes)
@@ -240,7 +240,8 @@ def _by_term(cells: Ints, weights: Floats, term_count: int, terms: Ints, classes
     class_count = classes.max() + 1 if len(classes) else 0
     rows, columns = np.full(term_count, len(terms), np.int32), np.full(class_count, ABSENT)
     for i in range(len(terms)):
-        rows[np.uint64(terms[i])] = i
+        if terms[i] != ABSENT:
+            rows[np.uint64(terms[i])] = i
     for i in range(len(classes)):
         if classes[i] >= 0:
             columns[classes[i]] = i
