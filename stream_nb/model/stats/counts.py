@@ -183,24 +183,26 @@ def _add(
     features: Ints, keys: Ints, classes: Ints, weights: Floats, first: int, terms: Ints, unspelled: Ints,
 ) -> tuple[int, int, int, int, int]:  # fmt: skip
     """Returns the three tables' sizes, how many keys were counted, and how many of those still need a spelling."""
-    asked = total = 0
+    # Short loops, one for each table, let the processor wait for many cache misses at once.
+    asked, total, counted = 0, 0, len(terms)
     for n in range(len(terms)):
-        i = first + n
-        feature, before = features[i], term_count
-        term, term_count = insert(term_buckets, term_pairs, term_count, feature, keys[i] >> shifts[feature])
-        if not marks[term, SPELLED]:
-            marks[term, SPELLED], unspelled[asked], asked = True, n, asked + 1
-        cell, cell_count = insert(cell_buckets, cells, cell_count, term, classes[i])
-        if not n or features[i - 1] != feature or classes[i - 1] != classes[i]:
-            total, total_count = insert(total_buckets, totals, total_count, feature, classes[i])
-        cell_weights[cell, 0] += weights[i]
-        total_weights[total, 0] += weights[i]
-        terms[n] = term
+        feature, before = features[first + n], term_count
+        terms[n], term_count = insert(term_buckets, term_pairs, term_count, feature, keys[first + n] >> shifts[feature])
         if term_count > before:
             distinct[feature] += 1
             if len(limits) and distinct[feature] > (limits[feature] or cap):
-                return term_count, cell_count, total_count, n + 1, asked
-    return term_count, cell_count, total_count, len(terms), asked
+                counted = n + 1
+                break
+    for n in range(counted):
+        cell, cell_count = insert(cell_buckets, cells, cell_count, terms[n], classes[first + n])
+        cell_weights[np.uint64(cell), 0] += weights[first + n]
+    for i in range(first, first + counted):
+        if not marks[terms[i - first], SPELLED]:
+            marks[terms[i - first], SPELLED], unspelled[asked], asked = True, i - first, asked + 1
+        if i == first or features[i - 1] != features[i] or classes[i - 1] != classes[i]:
+            total, total_count = insert(total_buckets, totals, total_count, features[i], classes[i])
+        total_weights[total, 0] += weights[i]
+    return term_count, cell_count, total_count, counted, asked
 
 
 @compiled
