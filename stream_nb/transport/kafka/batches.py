@@ -1,4 +1,4 @@
-"""Kafka's record batches (magic 2), read and written whole: https://kafka.apache.org/documentation/#recordbatch"""
+"""Kafka's record batches (magic 2), read whole: https://kafka.apache.org/documentation/#recordbatch"""
 
 from collections.abc import Iterator, Sequence
 from gzip import GzipFile
@@ -12,8 +12,8 @@ import zstandard
 from kafka import codec
 from numpy.typing import NDArray
 
-from stream_nb.data.arrays import Bytes, Ints, Mask, compiled, copy_bytes, inlined
-from stream_nb.data.records import ADDRESSEE_HEADER, NULL, TIMING_HEADER, Blobs, Messages, Records
+from stream_nb.data.arrays import Bytes, Ints, Mask, compiled, get_big_endian, inlined
+from stream_nb.data.records import ADDRESSEE_HEADER, NULL, TIMING_HEADER, Blobs, Records
 from stream_nb.errors import Refusal
 
 HEADER = np.dtype(
@@ -24,13 +24,12 @@ HEADER = np.dtype(
     ]
 )  # fmt: skip
 HEADER_BYTES = 61
-RECORD_OVERHEAD = 24  # the most that our framing adds to a key and a value
 MAX_INFLATED_BYTES = 64 << 20  # for one decompressed batch; producers' batches are usually 1 MiB at most
 _LENGTH_END, _MAGIC_AT, _CHECKED_FROM, _SMALLEST_RECORD = 12, 16, 21, 7
 _CODEC, _APPEND_TIME, _TRANSACTIONAL, _CONTROL = 0x07, 0x08, 0x10, 0x20
 _PLAIN, _GZIP, _SNAPPY, _LZ4, _ZSTD = range(5)
-_ADDRESSEE = np.frombuffer(ADDRESSEE_HEADER, np.uint8)
-_TIMING = np.frombuffer(TIMING_HEADER, np.uint8)
+ADDRESSEE = np.frombuffer(ADDRESSEE_HEADER, np.uint8)
+TIMING = np.frombuffer(TIMING_HEADER, np.uint8)
 _PIECE_BYTES = 2 << 20  # decompress about this much at a time
 
 
@@ -117,16 +116,6 @@ class Fetch:
         return records.between(int(np.searchsorted(records.offsets, self._first_offset)), len(records))
 
 
-def encode(messages: Messages) -> Bytes:
-    """The records section of one batch. Every record takes the batch's timestamp."""
-    keys, values, addressee = messages.keys, messages.values, np.frombuffer(messages.addressee, np.uint8)
-    out = np.empty(int(messages.sizes().sum()) + RECORD_OVERHEAD * len(messages), np.uint8)
-    timings = np.empty((0, 2), np.int64) if messages.timings is None else np.ascontiguousarray(messages.timings)
-    columns = keys.data, keys.starts, keys.lengths, values.data, values.starts, values.lengths
-    size = _write(*columns, addressee, timings, out)
-    return out[:size]
-
-
 def _decompress(kind: int, body: bytes) -> bytes:
     """Stops soon after the output exceeds MAX_INFLATED_BYTES, so the caller must check the length."""
     try:
@@ -187,9 +176,7 @@ def _find_batches(data: Bytes, bounds: Ints) -> int:
     """Fills in where each whole batch ends. Returns the number of batches, or -1 if one is damaged."""
     count = at = 0
     while at + _MAGIC_AT < len(data):
-        length = 0
-        for k in range(_LENGTH_END - 4, _LENGTH_END):
-            length = length << 8 | data[at + k]
+        length = get_big_endian(data, at + _LENGTH_END - 4, 4)
         if data[at + _MAGIC_AT] != 2 or _LENGTH_END + length < HEADER_BYTES:
             return -1
         at += _LENGTH_END + length
@@ -229,12 +216,10 @@ def _header(data: Bytes, at: int, end: int, name: Bytes) -> tuple[int, int]:
 
 @inlined
 def _timing(data: Bytes, at: int, end: int) -> tuple[int, int]:
-    at, length = _header(data, at, end, _TIMING)
+    at, length = _header(data, at, end, TIMING)
     if length != 16:
         return NULL, NULL
-    first = second = 0
-    for k in range(8):
-        first, second = first << 8 | data[at + k], second << 8 | data[at + 8 + k]
+    first, second = get_big_endian(data, at, 8), get_big_endian(data, at + 8, 8)
     return (first, second) if min(first, second) >= 0 else (NULL, NULL)
 
 
@@ -258,51 +243,7 @@ def _read(data: Bytes, starts: Ints, lengths: Ints, counts: Ints, fields: Ints) 
                 at += max(length, 0)
             fields[6, n], fields[7, n], fields[8, n], fields[9, n] = 0, NULL, NULL, NULL
             if end - at > 1:  # the record has headers
-                fields[6, n], fields[7, n] = _header(data, at, end, _ADDRESSEE)
+                fields[6, n], fields[7, n] = _header(data, at, end, ADDRESSEE)
                 fields[8, n], fields[9, n] = _timing(data, at, end)
             at, n = end, n + 1
     return True
-
-
-@inlined
-def _put_varint(value: int, out: Bytes, at: int) -> int:
-    value = (value << 1) ^ (value >> 63)
-    while value >= 0x80:
-        out[at] = value & 0x7F | 0x80
-        value, at = value >> 7, at + 1
-    out[at] = value
-    return at + 1
-
-
-@inlined
-def _put_headers(addressee: Bytes, timings: Ints, row: int, out: Bytes, at: int) -> int:
-    if len(timings):
-        at = copy_bytes(_TIMING, 0, len(_TIMING), out, _put_varint(len(_TIMING), out, _put_varint(1, out, at)))
-        at = _put_varint(16, out, at)
-        for k in range(16):
-            out[at + k] = timings[row, k // 8] >> 8 * (7 - k % 8) & 0xFF
-        return at + 16
-    at = _put_varint(min(len(addressee), 1), out, at)
-    if len(addressee):
-        at = copy_bytes(_ADDRESSEE, 0, len(_ADDRESSEE), out, _put_varint(len(_ADDRESSEE), out, at))
-        at = copy_bytes(addressee, 0, len(addressee), out, _put_varint(len(addressee), out, at))
-    return at
-
-
-@compiled
-def _write(
-    keys: Bytes, key_starts: Ints, key_lengths: Ints, values: Bytes, value_starts: Ints, value_lengths: Ints,
-    addressee: Bytes, timings: Ints, out: Bytes,
-) -> int:  # fmt: skip
-    # The sizes of the headers and varints are measured by writing them once, at a place that is then overwritten.
-    at, headers = 0, _put_headers(addressee, timings, 0, out, 0) if len(key_starts) else 0
-    for i in range(len(key_starts)):
-        key, value = key_lengths[i], value_lengths[i]
-        varints = _put_varint(value, out, _put_varint(key, out, _put_varint(i, out, at))) - at
-        at = _put_varint(2 + varints + max(key, 0) + max(value, 0) + headers, out, at)
-        out[at] = out[at + 1] = 0  # attributes, timestamp delta
-        at = _put_varint(i, out, at + 2)
-        at = copy_bytes(keys, key_starts[i], max(key, 0), out, _put_varint(key, out, at))
-        at = copy_bytes(values, value_starts[i], max(value, 0), out, _put_varint(value, out, at))
-        at = _put_headers(addressee, timings, i, out, at)
-    return at

@@ -12,7 +12,8 @@ from stream_nb.data.records import Messages
 from stream_nb.errors import Refusal
 from stream_nb.settings import Settings
 from stream_nb.transport import Member, Offsets
-from stream_nb.transport.kafka import batches, seams
+from stream_nb.transport.kafka import batch_writing, seams
+from stream_nb.transport.kafka.batches import HEADER_BYTES
 from stream_nb.transport.kafka.clients import call_within, close_quietly, connect, translate_errors
 from stream_nb.transport.kafka.reader import KafkaMember
 
@@ -61,7 +62,7 @@ class KafkaWriter:
 
     def capacity(self, topic: str) -> int:
         batch_bytes = min(int(self._config_of(topic).get("max.message.bytes", _BATCH_BYTES)), self._request_bytes)
-        return batch_bytes - batches.HEADER_BYTES - batches.RECORD_OVERHEAD
+        return batch_bytes - HEADER_BYTES - batch_writing.RECORD_OVERHEAD
 
     def send(self, topic: str, partition: int, messages: Messages) -> None:
         if not len(messages):
@@ -77,7 +78,7 @@ class KafkaWriter:
             self._begin()
             # Split here: if the client has to split a batch that is too large, that batch's future never completes.
             for part in _split(messages, min(capacity, _BATCH_BYTES)):
-                batch = seams.SentBatch(self._producer, tp, batches.encode(part), len(part))
+                batch = seams.SentBatch(self._producer, tp, batch_writing.encode(part), len(part))
                 self._pending.append((topic, batch))
                 self._pending_bytes += batch.size
         self._await_acks(_UNACKNOWLEDGED_BYTES, self._delivery_timeout_s)
@@ -123,7 +124,7 @@ class KafkaWriter:
 
 
 def _split(messages: Messages, max_bytes: int) -> Iterator[Messages]:
-    ends = np.cumsum(messages.sizes() + batches.RECORD_OVERHEAD)
+    ends = np.cumsum(messages.sizes() + batch_writing.RECORD_OVERHEAD)
     first = 0
     while first < len(messages):
         stop = max(int(np.searchsorted(ends, (ends[first - 1] if first else 0) + max_bytes, "right")), first + 1)

@@ -18,7 +18,7 @@ from kafka.record.util import encode_varint
 
 from stream_nb.data.records import NULL, Messages
 from stream_nb.errors import Refusal
-from stream_nb.transport.kafka import batches
+from stream_nb.transport.kafka import batch_writing, batches
 from stream_nb.transport.kafka.batches import BadBatch, Fetch
 from stream_nb.transport.kafka.frames import MAX_FRAME_BYTES, FrameReader
 
@@ -156,7 +156,7 @@ BLOBS = st.none() | st.binary(max_size=5) | st.sampled_from([57, 63, 64, 8191, 8
 @given(st.lists(st.tuples(BLOBS, BLOBS), min_size=1, max_size=8), st.sampled_from([1, 20]))
 def test_what_is_encoded_is_read_back_by_us_and_by_the_client(pairs, times):
     pairs = pairs * times
-    data = batch(0, batches.encode(Messages.of(pairs)).tobytes(), len(pairs))
+    data = batch(0, batch_writing.encode(Messages.of(pairs)).tobytes(), len(pairs))
     assert read(data) == (numbered(pairs), len(pairs))
     assert [(r.offset, r.key, r.value) for r in MemoryRecords(data).next_batch()] == numbered(pairs)
 
