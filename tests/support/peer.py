@@ -3,12 +3,18 @@
 import json
 import time
 import uuid
-from functools import cached_property
+from functools import cached_property, partial
 
 import confluent_kafka as ck
 from confluent_kafka.admin import AdminClient, NewTopic
 
 AT_END = ck.KafkaError._PARTITION_EOF
+NO_LEADER_YET = (
+    ck.KafkaError.NOT_LEADER_FOR_PARTITION,
+    ck.KafkaError.LEADER_NOT_AVAILABLE,
+    ck.KafkaError.UNKNOWN_TOPIC_OR_PART,
+    ck.KafkaError._UNKNOWN_PARTITION,
+)
 QUIET = {"log_level": 0}
 
 
@@ -33,7 +39,7 @@ class Peer:
     def create(self, topic, partitions=1, **config):
         config = {name.replace("_", "."): str(value) for name, value in config.items()}
         self.admin.create_topics([NewTopic(topic, partitions, config=config)])[topic].result()
-        wait_until(lambda: self.partitions(topic) == partitions)
+        wait_until(lambda: len(self.ends(topic)) == partitions)
         return topic
 
     def delete(self, topic):
@@ -78,9 +84,17 @@ class Peer:
         return [json.loads(record.value()) for record in self.read(topic)]
 
     def ends(self, topic):
+        """Waits for each partition's leader: a broker lists a new topic before it has opened the topic's logs."""
+        return dict(wait_until(partial(self._end, topic, partition)) for partition in range(self.partitions(topic)))
+
+    def _end(self, topic, partition):
         # Not the admin client's list_offsets, which crashes the process when a leader is away.
-        asked = [ck.TopicPartition(topic, partition) for partition in range(self.partitions(topic))]
-        return {tp.partition: self._watcher.get_watermark_offsets(tp, timeout=10)[1] for tp in asked}
+        try:
+            return partition, self._watcher.get_watermark_offsets(ck.TopicPartition(topic, partition), timeout=10)[1]
+        except ck.KafkaException as error:
+            if error.args[0].code() not in NO_LEADER_YET:
+                raise
+            return None
 
     @cached_property
     def _watcher(self):
