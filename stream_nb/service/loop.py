@@ -138,26 +138,13 @@ class _Session:
         self._progress.joining()
         partitions = member.join(self._stop)
         self._progress.awaiting_offsets()
-        self._positions = self._role.assign(partitions, self._committed(member, partitions))
+        self._positions = self._role.assign(partitions, member.committed(partitions, self._role.copied_offsets()))
         member.seek(self._positions)
         if not self._is_noted and (kind := self._role.group.rpartition(".")[2]) in ROLES:
             note_topics(self._transport, self._settings, kind)  # only now, so that refused settings are not noted
             self._is_noted = True
         self._progress.joined(len(partitions))
         log.info("reading %s, partitions %s", self._role.topic, ", ".join(map(str, partitions)) or "none")
-
-    def _committed(self, member: Member, partitions: list[int]) -> Offsets:
-        """After a crash, a broker can come back with stale offsets. Going by those would repeat output."""
-        ours = self._progress.committed
-        found = member.committed({*partitions, *ours})
-        for partition, offset in ours.items():
-            if found.get(partition, offset) < offset:
-                raise Interruption(
-                    f"Kafka says that {self._role.group} is at offset {found[partition]} of partition {partition}, but "
-                    f"this process has committed {offset}: restart the broker that coordinates the group, or if you "
-                    "reset its offsets, this process"
-                )
-        return {partition: found[partition] for partition in partitions if partition in found}
 
     def _poll(self, member: Member) -> None:
         for fetched in member.poll(self._save_if_due(member, member.behind())):

@@ -32,7 +32,6 @@ class Progress:
         self._reported_at = self._active_at = self._clock.monotonic_s()
         self._records = 0  # since the last report
         self._passed_over = self._used = 0  # since the start
-        self.committed: dict[int, int] = {}  # by partition, the offset of this process's last transaction
         self._warnings: Counter[str] = Counter()
         self._causes: Counter[str] = Counter()
         self._example, self._flooded = "", False

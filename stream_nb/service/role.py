@@ -38,6 +38,10 @@ class Role(ABC):
         """Whether the role can take records yet."""
         return True
 
+    def copied_offsets(self) -> Offsets:
+        """The group's offsets as the role has written them down with its output, in case Kafka gives older ones."""
+        return {}
+
     @abstractmethod
     def assign(self, partitions: list[int], committed: Offsets) -> Offsets:
         """Forget the old partitions and take these. Returns the offsets to read them from."""
@@ -92,7 +96,9 @@ class TransactionalRole(Role):
         advice = f"to go on without them, reset the offsets of the group {self.group} to the earliest"
         for partition, offset in committed.items():
             topics.check_position(self.topic, partition, offset, spans[partition], advice)
-        return {partition: committed.get(partition, spans[partition].start) for partition in partitions}
+        # Committed even if no record comes, so that both the group and the copy have these offsets.
+        self._uncommitted = {partition: committed.get(partition, spans[partition].start) for partition in partitions}
+        return dict(self._uncommitted)
 
     def save_in_s(self, behind: bool) -> float | None:
         if not self._uncommitted:
@@ -102,7 +108,6 @@ class TransactionalRole(Role):
     def save(self, member: Member) -> None:
         if self._uncommitted:
             self._writer.commit(member, self._uncommitted)
-            self._progress.committed |= self._uncommitted
             self._uncommitted = {}
 
     def _include(self, records: Records) -> None:

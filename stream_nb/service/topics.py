@@ -8,7 +8,7 @@ from stream_nb.settings import Settings
 from stream_nb.transport import NewTopic, Offsets, Span, Transport
 
 _KEEP_HISTORY = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
-_KEEP_NEWEST = {
+KEEP_NEWEST = {
     "cleanup.policy": "compact",
     # The active segment is never compacted, and every process that starts reads the whole topic.
     "segment.bytes": str(8 << 20),
@@ -38,13 +38,18 @@ def create_topics(transport: Transport, settings: Settings) -> None:
             NewTopic(settings.labelled_topic, settings.partitions, _KEEP_HISTORY),
             NewTopic(settings.predictions_topic, settings.partitions, ordinary),
             NewTopic(settings.dead_letters_topic, 1, ordinary),
-            NewTopic(settings.model_topic, 1, _KEEP_NEWEST),
+            NewTopic(settings.model_topic, 1, KEEP_NEWEST),
         ]
     )
 
 
 def labels_topic(settings: Settings) -> NewTopic:
     return NewTopic(settings.labels_topic, settings.partitions, {"cleanup.policy": "delete"})
+
+
+def offsets_topic(group: str) -> str:
+    """Holds a copy of the scorers' offsets. It is named after their group, which a promoted name takes over."""
+    return f"{group}.offsets"
 
 
 def address_of(transport: Transport, settings: Settings) -> bytes:
@@ -87,7 +92,7 @@ def check_model_topic(transport: Transport, topic: str) -> None:
             "or the least that the cluster allows",
             topic,
             ", ".join(f"{key}={config[key]}" for key in slow),
-            ", ".join(f"{key}={_KEEP_NEWEST[key]}" for key in slow),
+            ", ".join(f"{key}={KEEP_NEWEST[key]}" for key in slow),
         )
 
 

@@ -34,6 +34,7 @@ class NewTopic:
 class Topic:
     id: str  # changes if the topic is deleted and created again
     partitions: int
+    is_allowed: bool = True  # whether the ACLs allow all of Read, Write and DescribeConfigs
 
 
 class OpenTransaction(NamedTuple):
@@ -67,8 +68,11 @@ class Member(Reader, Protocol):
     def join(self, stop: Event) -> list[int]:
         """Returns the partitions now assigned to this member. Call `seek` on them before polling."""
 
-    def committed(self, partitions: Iterable[int]) -> Offsets:
-        """The group's offsets. Waits for any open transaction that is about to replace them."""
+    def committed(self, partitions: Iterable[int], copies: Offsets | None = None) -> Offsets:
+        """The group's offsets. Waits for any open transaction that is about to replace them.
+
+        `copies` of its commits make up for offsets that Kafka has lost or taken back. An offset set by a tool holds.
+        """
 
     def commit(self, offsets: Offsets) -> None:
         """Commit outside a transaction, so that lag tools see progress. Ignored if the group has rebalanced."""

@@ -172,8 +172,9 @@ class _Reader:
         self._joined = True
         return list(range(len(self._log.partitions)))
 
-    def committed(self, partitions: Iterable[int]) -> Offsets:
-        return {partition: self._committed[partition] for partition in partitions if partition in self._committed}
+    def committed(self, partitions: Iterable[int], copies: Offsets | None = None) -> Offsets:
+        known = (copies or {}) | self._committed
+        return {partition: known[partition] for partition in partitions if partition in known}
 
     def commit(self, offsets: Offsets) -> None:
         self._committed.update(offsets)

@@ -60,7 +60,6 @@ class Rig(ExitStack):
             "broker.session.timeout.ms": 4000,
             "broker.heartbeat.interval.ms": 500,
             "log.segment.delete.delay.ms": 1000,
-            "offsets.topic.segment.bytes": 1 << 20,  # as docs/operations.md advises
             "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
         }
         self.brokers = [

@@ -5,16 +5,14 @@ from contextlib import closing
 
 import pytest
 
-from stream_nb.errors import Interruption
 from stream_nb.service import Service
 from stream_nb.service.scorer.records import RecordScorer
 from stream_nb.service.sending.resend import resend
 from stream_nb.settings import Settings
-from stream_nb.transport.kafka import reader, writer
+from stream_nb.transport.kafka import writer
 from stream_nb.validate import validate
 from tests.support.commands import cli
 from tests.support.data import blobs
-from tests.support.in_memory import running
 from tests.support.peer import wait_until
 
 
@@ -93,24 +91,3 @@ def test_a_resent_event_counts_once_for_every_model(bootstrap, peer, name):
             assert validate(transport, service.settings).outcome == "passed"
     assert sent > 0
     assert [key for key, _ in peer.read(f"{name}.labelled")[-1].headers()] == ["stream-nb.resent-for"]
-
-
-def test_a_scorer_waits_while_kafka_gives_older_offsets_than_it_committed(service, peer, name, monkeypatch):
-    peer.create(f"{name}.unlabelled", 1)
-    peer.create(f"{name}.labelled", 1)
-    peer.send(f"{name}.labelled", [{"features": {"x": x}, "label": label} for x, label in enumerate("aabb")])
-    service.learn(drain=True)
-    committed, commit, stale = reader.KafkaMember.committed, writer.KafkaWriter.commit, [{0: 0}] * 2
-
-    def lose_the_broker_once(*arguments):
-        monkeypatch.setattr(writer.KafkaWriter, "commit", commit)
-        monkeypatch.setattr(reader.KafkaMember, "committed", lambda *given: stale.pop() if stale else committed(*given))
-        raise Interruption("no answer from the broker")
-
-    with running(service.score):
-        peer.send(f"{name}.unlabelled", [{"id": 0, "features": {"x": 0}}])
-        wait_until(lambda: peer.read(f"{name}.predictions"))
-        monkeypatch.setattr(writer.KafkaWriter, "commit", lose_the_broker_once)
-        peer.send(f"{name}.unlabelled", [{"id": 1, "features": {"x": 0}}])
-        wait_until(lambda: len(peer.read(f"{name}.predictions")) > 1)
-    assert ([each["id"] for each in peer.read_json(f"{name}.predictions")], stale) == ([0, 1], [])

@@ -38,10 +38,19 @@ class Copier(TransactionalRole):
         # The first send starts the transaction's timeout, so nothing is sent until all the work is done.
         self._unsent: list[tuple[str, int, Messages]] = []
 
+    def copied_offsets(self) -> Offsets:
+        """The input's offsets as the join topic's marks have them. Kafka forgets an idle group's after a week."""
+        mark = self._join.last_mark(self._side)
+        if mark and not mark.topic_id and not self._transport.group_offsets(self.group, self.topic):
+            raise Refusal(
+                f"Kafka has forgotten the offsets of the group {self.group}, and {self._join.topic} lacks them too, "
+                "so events could be learned twice: set them to when `join` last ran, with `kafka-consumer-groups.sh "
+                f"--reset-offsets --group {self.group} --topic {self.topic} --to-datetime TIME --execute`"
+            )
+        return mark.offsets if mark and mark.topic_id == self._topic_ids[self.topic] else {}
+
     def assign(self, partitions: list[int], committed: Offsets) -> Offsets:
-        known = committed if committed.keys() >= set(partitions) else self._offsets_from_marks(partitions) | committed
-        positions = super().assign(partitions, known)
-        # Saved even if no record comes, so that both the group and the join topic have these offsets.
+        positions = super().assign(partitions, committed)
         self._uncommitted = {partition: offset for partition, offset in positions.items() if offset}
         self._positions = {}
         if committed and not any(span.end for span in self._transport.spans(self._join.topic).values()):
@@ -86,18 +95,6 @@ class Copier(TransactionalRole):
     def check(self) -> None:
         topics.check_unchanged(self._transport, self._topic_ids)
         self._join.check()
-
-    def _offsets_from_marks(self, partitions: list[int]) -> Offsets:
-        """The input's offsets as the join topic records them. Kafka forgets an idle group's after a week."""
-        mark = self._join.last_mark(self._side)
-        if mark and not mark.topic_id and not self._transport.group_offsets(self.group, self.topic):
-            raise Refusal(
-                f"Kafka has forgotten the offsets of the group {self.group}, and {self._join.topic} lacks them too, "
-                "so events could be learned twice: set them to when `join` last ran, with `kafka-consumer-groups.sh "
-                f"--reset-offsets --group {self.group} --topic {self.topic} --to-datetime TIME --execute`"
-            )
-        offsets = mark.offsets if mark and mark.topic_id == self._topic_ids[self.topic] else {}
-        return {partition: offsets[partition] for partition in partitions if partition in offsets}
 
     def _copy(self, records: Records) -> Converted:
         # Cap timestamps at the present, or one record from the far future would expire everything.

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from stream_nb.errors import Refusal
 from stream_nb.service.names.listing import GROUP_KINDS, Name, described_or_bare, names
+from stream_nb.service.topics import offsets_topic
 from stream_nb.settings import TOPIC_KINDS, Settings
 from stream_nb.transport import Transport
 
@@ -21,7 +22,8 @@ def plan(transport: Transport, settings: Settings) -> Deletion:
     name, all_topics, all_groups = settings.name, transport.topics(), transport.groups()
     # The model topic is last, so that the name is still listed if the deletion is cut short.
     kinds = sorted((*TOPIC_KINDS, "resent"), key=lambda kind: kind == "model")
-    topics = [topic for kind in kinds if (topic := f"{name}.{kind}") in all_topics]
+    named = offsets_topic(f"{name}.scorers"), *(f"{name}.{kind}" for kind in kinds)
+    topics = [topic for topic in named if topic in all_topics]
     groups = [group for kind in GROUP_KINDS if (group := f"{name}.{kind}") in all_groups]
     if not topics and not groups:
         raise Refusal(f"no topic or group is named after {name}: `stream-nb model list` shows the names")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from stream_nb.errors import Interruption, Refusal
 from stream_nb.service.follower import read_snapshots
 from stream_nb.service.names.notes import ROLES, Notes, Topics
+from stream_nb.service.topics import offsets_topic
 from stream_nb.settings import TOPIC_KINDS
 from stream_nb.transport import Transport
 
@@ -42,7 +43,8 @@ class Name:
     def used(self) -> set[str]:
         """Every topic that it is known to use."""
         noted = (topic for topics in self.notes.topics.values() for topic in topics.values())
-        return {*self.topics.values(), *noted, *(topic for topics in self.read.values() for topic in topics)}
+        read = (topic for topics in self.read.values() for topic in topics)
+        return {*self.topics.values(), *noted, *read, offsets_topic(self.groups["scorers"])}
 
     @property
     def replaced_by(self) -> str | None:

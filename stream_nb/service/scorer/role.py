@@ -11,6 +11,7 @@ from stream_nb.service import metrics, topics
 from stream_nb.service.follower import Follower
 from stream_nb.service.published import PublishedModel
 from stream_nb.service.role import RoleContext, TransactionalRole
+from stream_nb.service.scorer.offset_copies import OffsetCopies
 from stream_nb.service.scorer.records import RecordScorer, Scored, pieces
 from stream_nb.service.start import settle_start
 from stream_nb.settings import Settings
@@ -56,6 +57,9 @@ class Scorer(TransactionalRole):
         self._unsaved, self._addresses = unsaved, [topics.address_of(transport, settings), *resent_for]
         self._positions: Offsets = {}
         start = settings.start if settings.start_again or not _has_scored(transport, settings) else "beginning"
+        self._copies = OffsetCopies(transport, self._writer, self.topic, self.group)
+        if not transport.group_offsets(self.group, self.topic):
+            self._copies.forget()  # the group starts afresh
         # Settle the start before waiting for a model, or events that arrive during the wait would be skipped.
         settle_start(
             transport, self.topic, self.group, start, context.stop,
@@ -69,12 +73,13 @@ class Scorer(TransactionalRole):
     def ready(self) -> bool:
         return bool(self._follower.serving.pipeline.labels)
 
+    def copied_offsets(self) -> Offsets:
+        return self._copies.read()
+
     def assign(self, partitions: list[int], committed: Offsets) -> Offsets:
         """Slow output whose transaction failed is sent again. Scoring it again would time out every time."""
         self._check()
         self._positions = super().assign(partitions, committed)
-        # These are committed before any prediction is sent, so a group with predictions always has offsets.
-        self._uncommitted = {p: offset for p, offset in self._positions.items() if p not in committed}
         slow = any(output.work_s > _SLOW_WORK_S for output in self._unsaved.values())
         for p, output in list(self._unsaved.items()):
             if not slow or self._positions.get(p) != output.first_offset:
@@ -90,6 +95,7 @@ class Scorer(TransactionalRole):
 
     def save(self, member: Member) -> None:
         if self._uncommitted:
+            self._copies.send(self._uncommitted)
             super().save(member)
             self._unsaved.clear()
 

@@ -1,5 +1,6 @@
 """Reading a topic from Kafka, alone or as a member of a group."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -20,6 +21,12 @@ REJOIN_TIMEOUT_S = 60  # how long a member may take to save and rejoin during a 
 _ABORT_DELAY_S = 23  # Kafka looks for transactions that have timed out every 10 s
 _TOPIC_ID_PREFIX = "topic-id="
 _SMALL_FETCH_BYTES = 64 << 10
+_TAKEN_BACK = (
+    "Kafka says that %s is at offset %d of partition %d, but it has committed %d, and goes on from there: "
+    "restart the broker that coordinates the group, which may be giving other groups old offsets too"
+)
+
+log = logging.getLogger(__name__)
 
 
 class KafkaReader:
@@ -124,7 +131,7 @@ class KafkaMember(KafkaReader):
             raise Interruption(f"the group {self._group} dropped this member as it joined")
         return sorted(tp.partition for tp in self._consumer.assignment())
 
-    def committed(self, partitions: Iterable[int]) -> Offsets:
+    def committed(self, partitions: Iterable[int], copies: Offsets | None = None) -> Offsets:
         action = f"reading the offsets of the group {self._group}"
         # Long enough for a dead scorer's transaction to be aborted.
         ask = partial(self._consumer.committed, metadata=True, timeout_ms=self._abort_s * 1000)
@@ -136,12 +143,15 @@ class KafkaMember(KafkaReader):
                     f"{action} timed out: `stream-nb status` names a transaction that hangs; "
                     "if it names none, restart the broker that coordinates the group"
                 ) from None
-        return {
-            partition: at.offset
-            for partition, at in found.items()
-            if at is not None
-            and (at.metadata == self._offset_metadata or not (at.metadata or "").startswith(_TOPIC_ID_PREFIX))
-        }
+        offsets = {partition: offset for partition, offset in (copies or {}).items() if partition in found}
+        for partition, at in found.items():
+            if at and not (at.metadata or "").startswith(_TOPIC_ID_PREFIX):  # set by a tool
+                offsets[partition] = at.offset
+            elif at and at.metadata == self._offset_metadata:
+                offsets[partition] = max(at.offset, offsets.get(partition, 0))
+                if offsets[partition] > at.offset:
+                    log.warning(_TAKEN_BACK, self._group, at.offset, partition, offsets[partition])
+        return offsets
 
     def commit(self, offsets: Offsets) -> None:
         rebalanced = errors.CommitFailedError, errors.RebalanceInProgressError

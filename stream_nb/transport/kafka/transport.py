@@ -20,6 +20,8 @@ from stream_nb.transport.kafka.writer import KafkaWriter
 
 T = TypeVar("T")
 
+_USES = {"READ", "WRITE", "DESCRIBE_CONFIGS"}
+
 
 class KafkaTransport:
     def __init__(self, settings: Settings) -> None:
@@ -56,7 +58,8 @@ class KafkaTransport:
             [found] = self._admin.describe_topics([topic])
             if found["error_code"]:
                 raise errors.for_code(found["error_code"])(topic)
-            return Topic(str(found.get("topic_id")), len(found["partitions"]))
+            allowed = found.get("authorized_operations")  # not every service that speaks Kafka's protocol tells
+            return Topic(str(found.get("topic_id")), len(found["partitions"]), not allowed or {*allowed} >= _USES)
 
         return self._ask(f"describing the topic {topic}", call, topic)
 
@@ -69,7 +72,7 @@ class KafkaTransport:
             return {"retention.bytes": "-1"} | {name: e["value"] for name, e in found.items() if e["value"] is not None}
 
         self.describe(topic)
-        return self._ask(f"reading the config of the topic {topic}", call, topic)
+        return self._ask(f"reading the config of the topic {topic}", call, topic, errors.TopicAuthorizationFailedError)
 
     def spans(self, topic: str) -> dict[int, Span]:
         tps = self._partitions(topic)
@@ -168,11 +171,11 @@ class KafkaTransport:
     def _allows(self, topic: NewTopic) -> bool:
         return self._create(topic, dry_run=True)[0] not in creating.REFUSED
 
-    def _ask(self, action: str, call: Callable[[], T], topic: str = "") -> T:
+    def _ask(self, action: str, call: Callable[[], T], topic: str = "", *also_unknown: Any) -> T:
         """Retries while leaders change, and while a topic that was just created is not yet known to every broker."""
         timeout_s = self._settings.request_timeout_s
         deadline = time.monotonic() + timeout_s
-        unknown: tuple[Any, ...] = errors.UnknownTopicOrPartitionError, errors.TopicAuthorizationFailedError
+        unknown: tuple[Any, ...] = errors.UnknownTopicOrPartitionError, *also_unknown
         with translate_errors(action):
             while True:
                 try:

@@ -45,7 +45,7 @@ def test_a_name_without_notes_is_listed_and_protected(cluster):
     cluster.append("new.model", 0, Messages.of([(b"topics/learners", None)]))
     expire_offsets(cluster)
     assert [each["name"] for each in cli("model", "list", "--json").json["names"]] == ["new", "old"]
-    assert delete("old")["topics"] == ["old.model"]
+    assert delete("old")["topics"] == ["old.scorers.offsets", "old.model"]
 
 
 def test_the_list_says_who_scores(cluster):

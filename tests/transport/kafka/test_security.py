@@ -248,6 +248,17 @@ def test_the_documented_acls_are_enough(cluster, name, command):
         cluster.send()
     result = cluster.run(command, name, ACLS[command])
     assert result.code == 0, result.err
+    assert "cannot copy" not in result.err
+
+
+@pytest.mark.parametrize("granted", [[], ["Create"], ["Read", "DescribeConfigs"]])
+def test_a_scorer_that_may_not_copy_its_offsets_scores_and_warns(cluster, name, granted):
+    cluster.send()
+    copies, before = "NAME.scorers.offsets", len(cluster.peer.read(f"{NAME}.predictions"))
+    acls = [acl for acl in ACLS["score"] if acl[1] != copies] + [("Topic", copies, each) for each in granted]
+    result = cluster.run("score", name, acls)
+    assert (result.code, "cannot copy the group's offsets" in result.err) == (0, True)
+    assert len(cluster.peer.read(f"{NAME}.predictions")) >= before + 20
 
 
 def test_the_documented_acls_let_join_pair_and_resend_copy(cluster, name):

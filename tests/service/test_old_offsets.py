@@ -1,0 +1,87 @@
+"""Kafka's coordinator can give the offsets of minutes before. Nothing is repeated then, but a reset still holds."""
+
+from contextlib import closing
+from threading import Event
+
+import confluent_kafka as ck
+import pytest
+
+from stream_nb.service import Service
+from stream_nb.settings import Settings
+from tests.support.commands import cli
+from tests.support.data import blobs
+from tests.support.peer import wait_until
+
+
+def events(ids):
+    return [{"id": id, "features": {"f0": 1.5}} for id in ids]
+
+
+def left(service, group):
+    with closing(service.connect()) as transport:
+        wait_until(lambda: not transport.group_size(group))
+
+
+def take_back(service, group, topic, offset):
+    """As a member committed it, which is not how a tool does."""
+    with closing(service.connect()) as transport:
+        member = transport.member(topic, group)
+        member.join(Event())
+        member.commit({0: offset})
+        assert member.committed([0]) == {0: offset}
+
+
+def scored(service, peer, new=()):
+    peer.send(service.settings.unlabelled_topic, events(new))
+    service.score(drain=True)
+    return [each["id"] for each in peer.read_json(service.settings.predictions_topic)]
+
+
+@pytest.fixture
+def service(bootstrap, name, peer):
+    service = Service(Settings(bootstrap_servers=bootstrap, name=name, partitions=1, wait="1h"))
+    peer.send(peer.create(f"{name}.labelled"), blobs(30))
+    service.learn(drain=True)
+    return service
+
+
+def test_a_new_scorer_goes_on_from_the_last_commit(service, peer, name, caplog):
+    scored(service, peer, [0, 1, 2, 3])
+    take_back(service, f"{name}.scorers", f"{name}.unlabelled", 2)
+    assert scored(service, peer, [4]) == [0, 1, 2, 3, 4]
+    assert "is at offset 2 of partition 0, but it has committed 4" in caplog.text
+
+
+def test_a_new_joiner_goes_on_from_the_last_commit(service, peer, name, caplog):
+    peer.create(f"{name}.labels")
+
+    def join(ids):
+        peer.send(f"{name}.unlabelled", events(ids))
+        peer.send(f"{name}.labels", [{"id": id, "label": "c0"} for id in ids])
+        service.join(drain=True)
+
+    join([0, 1])
+    for side, kind in {"": "join", ".events": "unlabelled", ".labels": "labels"}.items():
+        take_back(service, f"{name}.joiners{side}", f"{name}.{kind}", 1)
+    join([2])
+    assert [each["id"] for each in peer.read_json(f"{name}.labelled")[30:]] == [0, 1, 2]
+    assert len([record for record in peer.read(f"{name}.join") if record.key()]) == 6
+    assert "is at offset 1 of partition 0, but it has committed 2" in caplog.text
+
+
+def test_a_reset_with_a_tool_holds(service, peer, name):
+    scored(service, peer, [0, 1, 2])
+    reset = ck.ConsumerGroupTopicPartitions(f"{name}.scorers", [ck.TopicPartition(f"{name}.unlabelled", 0, 1)])
+    left(service, reset.group_id)
+    peer.admin.alter_consumer_group_offsets([reset])[reset.group_id].result()
+    assert scored(service, peer) == [0, 1, 2, 1, 2]
+    assert scored(service, peer, [3]) == [0, 1, 2, 1, 2, 3]
+
+
+@pytest.mark.parametrize("start", ["beginning", "2020-01-01T00:00:00Z"])
+def test_starting_again_holds(service, peer, name, flags, start):
+    scored(service, peer, [0, 1])
+    left(service, group := f"{name}.scorers")
+    peer.admin.delete_consumer_groups([group])[group].result()
+    assert cli("score", "--drain", "--start-again", "--start", start, *flags).code == 0
+    assert scored(service, peer) == [0, 1, 0, 1]
