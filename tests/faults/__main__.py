@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from tests.faults import promises
-from tests.faults.faults import FAULTS
+from tests.faults.faults import FAULTS, lengthen_the_log_of_offsets
 from tests.faults.rig import Rig
 
 if __name__ == "__main__":
@@ -24,6 +24,7 @@ if __name__ == "__main__":
     with Rig(folder, options.seed, options.brokers, options.joiners, timeout_ms=options.timeout_ms) as rig:
         print(rig.folder, flush=True)
         rig.start()
+        lengthen_the_log_of_offsets(rig)
         deck = []
         for number in range(1, options.faults + 1):
             deck = deck or rig.random.sample(names, len(names))

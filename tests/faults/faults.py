@@ -4,6 +4,7 @@ import re
 import signal
 import time
 import uuid
+from contextlib import closing
 from functools import partial
 
 import confluent_kafka as ck
@@ -53,6 +54,16 @@ def kill_every_broker(rig):
     for broker in rig.brokers:
         broker.kill()
     rig.start_brokers(rig.brokers)
+
+
+def lengthen_the_log_of_offsets(rig):
+    """After a crash, a coordinator with this much to load sometimes answers with old offsets."""
+    topic = rig.peer.create("filler", 20)
+    with closing(ck.Consumer({**rig.peer.config, "group.id": topic})) as consumer:
+        for offset in range(1, 8001):
+            consumer.commit(
+                offsets=[ck.TopicPartition(topic, p, offset) for p in range(20)], asynchronous=offset % 200 > 0
+            )
 
 
 def kill_a_leader(rig):
