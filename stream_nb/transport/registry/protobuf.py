@@ -55,7 +55,7 @@ def _translator(sources: Sequence[SchemaSource]) -> Translate:
         else:
             (message, is_prediction), body = message_type(stream := BytesIO(body)), stream.read()
         record = plain(message.FromString(body))
-        return msgspec.json.encode(_restored(record) if is_prediction else record)
+        return msgspec.json.encode(_restored(msgspec.to_builtins(record)) if is_prediction else record)
 
     return translate
 

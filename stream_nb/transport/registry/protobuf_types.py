@@ -3,13 +3,14 @@
 The library's own JSON leaves out zeros, writes int64 as text, and raises on a timestamp that is out of range.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import date
 from functools import lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from google.protobuf.descriptor import FieldDescriptor
+from msgspec import UNSET, defstruct
 
 from stream_nb.codec.connect import timestamp_ms
 from stream_nb.data.events import MAX_RECORD_BYTES
@@ -57,67 +58,78 @@ _WELL_KNOWN: dict[str, Callable[[dict[str, Any]], object]] = {
 
 
 def plain(message: Any) -> Any:
-    return _Converter().message(message)
+    """An ordinary message becomes a msgspec Struct, which is ten times as quick to make as a dict."""
+    return _message(message, [_MAX_FIELDS])
+
+
+_Room = list[int]  # one number: how many more fields the record may have
+_Convert = Callable[[Any, _Room], object]
 
 
 class _Plan(NamedTuple):
     """What a message type's descriptor says, which is slow to ask for each message."""
 
-    names: list[str]
-    values: Callable[[Any], tuple[Any, ...]]
-    optional: list[str]
-    compound: list[tuple[str, FieldDescriptor]]  # the fields whose values are not plain already
-    well_known: Callable[[dict[str, Any]], object] | None
+    values: Callable[[Any], Sequence[Any]]
+    special: list[tuple[int, str, _Convert | None]]  # a field's position, its name if it is optional, its conversion
+    make: Callable[..., object]
+    size: int
+
+
+def _message(message: Any, room: _Room) -> object:
+    values, special, make, size = _plan(message.__class__)
+    fields = values(message)
+    if special:
+        fields = list(fields)
+        for i, optional, convert in special:
+            if optional and not message.HasField(optional):
+                fields[i], size = UNSET, size - 1
+            elif convert:
+                fields[i] = convert(fields[i], room)
+    room[0] -= max(size, 0)
+    if room[0] < 0:
+        raise OverflowError("too many fields")
+    return make(*fields)
 
 
 @lru_cache(1024)
 def _plan(message_type: Any) -> _Plan:
-    fields = {field.name: field for field in message_type.DESCRIPTOR.fields}
-    return _Plan(
-        [*fields],
-        attrgetter(*fields, "DESCRIPTOR", "DESCRIPTOR"),  # with fewer than two names it would give no tuple
-        [name for name, field in fields.items() if field.has_presence],
-        [(name, f) for name, f in fields.items() if f.is_repeated or f.message_type or f.enum_type],
-        _WELL_KNOWN.get(message_type.DESCRIPTOR.full_name),
-    )
+    fields, well_known = message_type.DESCRIPTOR.fields, _WELL_KNOWN.get(message_type.DESCRIPTOR.full_name)
+    names = [field.name for field in fields]
+    # With fewer than two names, attrgetter gives no tuple.
+    values = attrgetter(*names) if len(names) > 1 else lambda message: [getattr(message, name) for name in names]
+    special = [(i, field.name if field.has_presence else "", _converter(field)) for i, field in enumerate(fields)]
+    special = [each for each in special if each[1] or each[2]]
+    if well_known:
+        return _Plan(values, special, lambda *given: well_known(_those_set(names, given)), 0)
+    renames = {f"field_{i}": name for i, name in enumerate(names)}  # a name may be one that Python does not allow
+    return _Plan(values, special, defstruct("Message", [*renames], rename=renames, gc=False), len(names))
 
 
-class _Converter:
-    def __init__(self) -> None:
-        self._fields = 0
+def _those_set(names: list[str], values: Sequence[Any]) -> dict[str, Any]:
+    return {name: value for name, value in zip(names, values, strict=True) if value is not UNSET}
 
-    def message(self, message: Any) -> object:
-        names, values, optional, compound, well_known = _plan(message.__class__)
-        fields = dict(zip(names, values(message), strict=False))
-        for name in optional:
-            if not message.HasField(name):
-                del fields[name]
-        for name, field in compound:
-            if name in fields:
-                fields[name] = self._field(field, fields[name])
-        if well_known:
-            return well_known(fields)
-        self._fields += len(fields)
-        if self._fields > _MAX_FIELDS:
-            raise OverflowError("too many fields")
-        return fields
 
-    def _field(self, field: FieldDescriptor, value: Any) -> object:
-        if not field.is_repeated:
-            return self._value(field, value)
-        if field.message_type and field.message_type.GetOptions().map_entry:
-            values = field.message_type.fields_by_name["value"]
-            return {_key(key): self._value(values, value[key]) for key in sorted(value)}
-        return [self._value(field, item) for item in value]
+def _converter(field: FieldDescriptor) -> _Convert | None:
+    """None if the field's value is plain already."""
+    if not field.is_repeated:
+        return _item_converter(field)
+    if field.message_type and field.message_type.GetOptions().map_entry:
+        convert = _item_converter(field.message_type.fields_by_name["value"]) or (lambda value, _: value)
+        return lambda items, room: {_key(key): convert(items[key], room) for key in sorted(items)}
+    if each := _item_converter(field):
+        return lambda items, room: [each(item, room) for item in items]
+    return lambda items, _: list(items)
 
-    def _value(self, field: FieldDescriptor, value: Any) -> object:
-        if field.message_type:
-            return self.message(value)
-        if not (enum := field.enum_type):
-            return value
-        if enum.full_name == "google.protobuf.NullValue":
-            return None
-        return enum.values_by_number[value].name if value in enum.values_by_number else str(value)
+
+def _item_converter(field: FieldDescriptor) -> _Convert | None:
+    if field.message_type:
+        return _message
+    if not (enum := field.enum_type):
+        return None
+    if enum.full_name == "google.protobuf.NullValue":
+        return lambda *_: None
+    names = {number: value.name for number, value in enum.values_by_number.items()}
+    return lambda number, _: names.get(number) or str(number)
 
 
 def _key(key: object) -> str:

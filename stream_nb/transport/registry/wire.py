@@ -1,6 +1,7 @@
 """Confluent's wire format: a zero byte, the schema's id in four bytes, and the body."""
 
 import logging
+from functools import cache
 
 import numpy as np
 
@@ -28,16 +29,15 @@ class Wire:
         rows = rows[values.data[values.starts[rows]] == 0]
         if not len(rows):
             return values
-        items = values.tolist()
-        unusable: set[int] = set()  # for this batch only: an id that is unknown now may be registered later
-        for row in rows.tolist():
-            value = items[row] or b""
-            id = int.from_bytes(value[1:HEADER_BYTES])
-            if id in unusable or not (translate := self._translator(id)):
-                unusable.add(id)
+        ids = values.data[values.starts[rows, None] + np.arange(1, HEADER_BYTES)].view(">u4")[:, 0]
+        bodies = Blobs(values.data, values.starts[rows] + HEADER_BYTES, values.lengths[rows] - HEADER_BYTES).tolist()
+        # An id that is unknown now is looked up again for the next batch, as it may be registered later.
+        items, translator = values.tolist(), cache(self._translator)
+        for row, id, body in zip(rows.tolist(), ids.tolist(), bodies, strict=True):
+            if not (translate := translator(id)):
                 continue
             try:
-                items[row] = translate(value[HEADER_BYTES:])
+                items[row] = translate(body or b"")
             except Exception as error:  # the libraries raise errors of any type, which may quote the body
                 self._warn(id, f"a record's bytes do not fit it ({type(error).__name__})")
         return Blobs.of(items)
