@@ -14,6 +14,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
+import numpy as np
+
 from stream_nb.errors import Refusal
 
 BLOCK_SIZE = 2 << 20
@@ -65,7 +67,7 @@ class Source(io.RawIOBase):
                 whole, end, rest = (rest + decoder.decode(data)).rpartition("\n")
                 if end:
                     yield (whole.removeprefix("\ufeff") if line == 1 else whole) + end
-                    line += whole.count("\n") + 1
+                    line += count_bytes(whole.encode(errors="replace"), "\n") + 1
             if rest := rest + decoder.decode(b"", final=True):
                 yield rest.removeprefix("\ufeff").removesuffix("\n") + "\n"
         except UnicodeError as error:
@@ -76,6 +78,11 @@ class Source(io.RawIOBase):
             ) from None
         except GZIP_ERRORS:
             raise Refusal(f"the gzip data is cut short or damaged after line {line - 1}: copy it again") from None
+
+
+def count_bytes(data: bytes, character: str) -> int:
+    """Several times as fast as `bytes.count`, and other threads run meanwhile."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
 
 
 def full_blocks(blocks: Iterable[str]) -> Iterator[str]:

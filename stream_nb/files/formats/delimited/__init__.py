@@ -14,7 +14,7 @@ from stream_nb.files.formats.delimited.dialect import Dialect
 from stream_nb.files.formats.delimited.quoted_block import MAX_CELL_SIZE, QuotedBlock, Row
 from stream_nb.files.header import Header, under_header, without_totals
 from stream_nb.files.layout import Layout
-from stream_nb.files.source import Source, read_ahead
+from stream_nb.files.source import Source, count_bytes, read_ahead
 from stream_nb.files.table import Cells, Table
 from stream_nb.files.values import normalise_text
 
@@ -54,9 +54,8 @@ def _cells(blocks: Iterator[str], dialect: Dialect) -> Iterator[Cells]:
 
 def _split_regular(block: str, delimiter: str, width: int) -> pl.DataFrame | None:
     """The fast path. None unless every line has `width` cells, since polars would silently pad a short line."""
-    data = np.frombuffer(text := block.encode(), np.uint8)
-    height = np.count_nonzero(data == ord("\n"))
-    if not (delimiter.isascii() and height and np.count_nonzero(data == ord(delimiter)) == height * (width - 1) > 0):
+    height = count_bytes(text := block.encode(), "\n")
+    if not (delimiter.isascii() and height and count_bytes(text, delimiter) == height * (width - 1) > 0):
         return None
     with suppress(pl.exceptions.PolarsError):  # the count was right only because a long line offset a short one
         schema = {str(i): pl.String for i in range(width)}
