@@ -1,6 +1,8 @@
 """Finds the events that `[[skip]]` covers by their values and their own times."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -26,11 +28,10 @@ class SkipMatcher:
         covered = covered.reshape(len(self.skips), len(values))
         if self._decoder and len(values):
             decoded = self._decoder.decode(values)
-            events = [{self._id_name: id} | x for id, x in zip(decoded.ids, decoded.features.to_dicts(), strict=True)]
             for skip, mask in zip(self.skips, covered, strict=True):
-                if skip.where:
+                for name in skip.where:
                     matching = np.zeros(len(values), bool)
-                    matching[decoded.rows] = list(map(skip.covers_values, events))
+                    matching[decoded.rows] = self._matching(decoded, name, partial(skip.covers_value, name))
                     mask &= matching
         return covered
 
@@ -45,3 +46,14 @@ class SkipMatcher:
 
     def any_covers(self, values: Blobs, times_ms: Floats) -> Mask:
         return np.asarray(self.covered(values, times_ms).any(axis=0))
+
+    def _matching(self, decoded: Decoded, name: str, covers: Callable[[Any], bool]) -> Mask:
+        """A digest is slow, so each distinct value of a feature is tested once."""
+        batch = decoded.features
+        matching = np.array([*map(covers, decoded.ids)], bool) if name == self._id_name else np.zeros(len(batch), bool)
+        for cells in batch.parts:
+            rows, _, found = cells.entries().in_columns([each == name for each in cells.names])
+            distinct, codes = np.unique(found, return_inverse=True)
+            values = distinct.tolist() if cells is batch.numbers else [batch.documents.values[int(i)] for i in distinct]
+            matching[rows] = np.array([*map(covers, values)], bool)[codes]
+        return matching

@@ -88,13 +88,10 @@ class Skipped(BaseModel):
     def covers_event_time(self, times_ms: Any) -> Any:
         return ((self.from_event_time <= times_ms) & (times_ms <= self.to_event_time)) | (not self.is_timed)
 
-    def covers_values(self, values: dict[str, Any]) -> bool:
-        """Whether an event has the values of `where`. In a list of tokens, one is enough."""
-        for name, wanted in self.where.items():
-            tokens = value if isinstance(value := values.get(name), list) else [value]
-            if not any(token is not None and _digest(token) in wanted for token in tokens):
-                return False
-        return True
+    def covers_value(self, name: str, value: Any) -> bool:
+        """Whether `where` has this value under that name. In a list of tokens, one is enough."""
+        tokens = value if isinstance(value, list) else [value]
+        return any(token is not None and _digest(token) in self.where[name] for token in tokens)
 
 
 def fields_to_match(skips: Iterable[Skipped], fields: Fields) -> Fields | None:

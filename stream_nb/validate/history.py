@@ -142,7 +142,9 @@ class _Skips:
         values = {self._id_name: found.id} | found.features if isinstance(found, UnlabelledEvent) else {}
         own_ms = sent_ms if event.timestamp is None else event.timestamp
         return any(
-            skip.covers(partition, offset, sent_ms) and skip.covers_event_time(own_ms) and skip.covers_values(values)
+            skip.covers(partition, offset, sent_ms)
+            and skip.covers_event_time(own_ms)
+            and all(skip.covers_value(name, values.get(name)) for name in skip.where)
             for skip in self._skips
         )
 
