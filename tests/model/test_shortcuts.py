@@ -21,6 +21,17 @@ def test_a_dense_array_is_learned_to_the_same_bits_as_its_rows():
     assert whole.classes == [0, 2, 7]
 
 
+@pytest.mark.parametrize("classes", [1, 3, 30])
+def test_a_dense_array_is_scored_to_the_same_bits_as_its_rows(classes):
+    rng, model = np.random.default_rng(0), NaiveBayes(scoring="sklearn")  # which scores outliers too
+    X = rng.normal(size=(300, 5))
+    X[:, 3] = 0.1
+    model.learn_many(X[:, :4], rng.integers(classes, size=300))
+    X[rng.random(X.shape) < 0.2], X[::7, 0], X[::11, 1] = np.nan, 1e9, -1e100
+    expected = [[*model.predict_proba_one({str(j): x for j, x in enumerate(row)}).values()] for row in X.tolist()]
+    assert model.predict_proba_many(X).tolist() == expected
+
+
 @pytest.mark.parametrize("kind", ["categorical", "text", "bernoulli", "complement", None])
 def test_repeated_symbols_in_a_batch_count_and_score_as_they_do_one_by_one(kind):
     rng, values = np.random.default_rng(0), ["red red fox", "blue fox", "", "hen", True, None]

@@ -9,6 +9,7 @@ import numpy as np
 from stream_nb.data.arrays import Floats, Ints, Mask, compiled
 from stream_nb.data.batch import Batch
 from stream_nb.data.names import UNKNOWN
+from stream_nb.data.rows import NamedRows
 from stream_nb.data.text import Tokens
 from stream_nb.model.kinds.readings import Readings
 from stream_nb.model.likelihoods.by_kind import LIKELIHOODS
@@ -56,23 +57,30 @@ class Likelihoods:
         return scores
 
     def pieces(self, batch: Batch, skipped: str = "") -> Iterator[Pieces]:
-        names, first_column, declared = batch.names, 0, self.estimates.settings.features
-        for cells, read in zip(batch.parts, (self.readings.of_numbers, self.readings.of_strings), strict=False):
-            if cells.names and len(self.estimates.classes):
-                features, listed = self.estimates.statistics.features.find(cells.names), _NO_LISTS
-                kinds = of_lists = tuple(read(cells.names))
-                if cells is batch.symbols and batch.documents.has_lists:
-                    # In an undeclared feature, a list is always read as text, even if its strings are categories.
-                    of_lists = tuple(
-                        k if name in declared else "text" for name, k in zip(cells.names, kinds, strict=True)
-                    )
-                    listed = batch.documents.listed
-                for kind, chosen in _by_kind(kinds, of_lists, skipped):
-                    places, values = _select(*cells.entries(), chosen, listed, features, first_column)
-                    if len(values):
-                        for owners, logs, words in self.likelihood(kind).evidence(places[3], values, batch.documents):
-                            yield Pieces(names, places[0][owners], places[1][owners], places[2][owners], logs, words)
+        names, first_column = batch.names, 0
+        for cells in batch.parts if len(self.estimates.classes) else ():
+            for kind, places, values in self._values_by_kind(batch, cells, first_column, skipped):
+                for owners, logs, words in self.likelihood(kind).evidence(places[3], values, batch.documents):
+                    yield Pieces(names, places[0][owners], places[1][owners], places[2][owners], logs, words)
             first_column += len(cells.names)
+
+    def _values_by_kind(
+        self, batch: Batch, cells: NamedRows, first_column: int, skipped: str
+    ) -> Iterator[tuple[str, Ints, Floats]]:
+        """For each likelihood that reads some of the batch's numbers or symbols: their places, and the values."""
+        if not cells.names:
+            return
+        read = self.readings.of_numbers if cells is batch.numbers else self.readings.of_strings
+        kinds = of_lists = tuple(read(cells.names))
+        features, listed = self.estimates.statistics.features.find(cells.names), _NO_LISTS
+        if cells is not batch.numbers and batch.documents.has_lists:
+            # In an undeclared feature, a list is always read as text, even if its strings are categories.
+            declared, listed = self.estimates.settings.features, batch.documents.listed
+            of_lists = tuple(k if name in declared else "text" for name, k in zip(cells.names, kinds, strict=True))
+        for kind, chosen in _by_kind(kinds, of_lists, skipped):
+            places, values = _select(*cells.entries(), chosen, listed, features, first_column)
+            if len(values):
+                yield kind, places, values
 
     def likelihood(self, kind: str) -> Likelihood:
         if kind not in self._likelihoods:

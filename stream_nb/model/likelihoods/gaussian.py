@@ -16,6 +16,7 @@ RIVER_FLOOR = 1e-9  # river adds this to every density
 SKLEARN_SMOOTHING = 1e-9  # scikit-learn adds this share of the largest total variance to every variance
 SMALLEST_VARIANCE = 1e-300  # below it, only rounding and decay are left
 _FAR = -1e4  # a log density below this is an outlier's
+_BLOCK = 128  # rows
 CENTRE, SHARPNESS, PEAK = 0, 1, 2  # log density = peak - ((x - centre) * sharpness) ** 2
 
 
@@ -39,7 +40,13 @@ class Gaussian:
                 curve_of, ours = np.full(len(features), -1), np.array([kind == "gaussian" for kind in readings])
                 curve_of[ours], curves = self._derive(features[ours])
             derived = self._derived = numbers.names, curve_of, curves
-        _add(numbers.spans, numbers.columns, derived[1], numbers.values, derived[2], self._floor, _FAR, scores)
+        _, curve_of, curves = derived
+        if numbers.is_dense and len(scores) >= _BLOCK and not self._floor:
+            _add_in_blocks(
+                numbers.spans, curve_of, numbers.values, curves, scores, np.empty((scores.shape[1] + 2, _BLOCK))
+            )
+        else:
+            _add(numbers.spans, numbers.columns, curve_of, numbers.values, curves, self._floor, _FAR, scores)
 
     def evidence(self, features: Ints, values: Floats, documents: Documents) -> Iterator[Evidence]:
         used = np.bincount(features) > 0
@@ -96,10 +103,26 @@ def _derive(
 
 
 @inlined
-def _log_density(curves: Floats, f: int, c: int, value: float) -> float:
+def _curve(curves: Floats, f: int, c: int) -> tuple[float, float, float]:
     row, column = np.uint64(f), np.uint64(c)
-    distance = (value - curves[row, CENTRE, column]) * curves[row, SHARPNESS, column]
-    return curves[row, PEAK, column] - min(distance * distance, 1e300)  # type: ignore[no-any-return]
+    return curves[row, CENTRE, column], curves[row, SHARPNESS, column], curves[row, PEAK, column]
+
+
+@inlined
+def _log_density(curve: tuple[float, float, float], value: float) -> float:
+    distance = (value - curve[CENTRE]) * curve[SHARPNESS]
+    return curve[PEAK] - min(distance * distance, 1e300)
+
+
+@inlined
+def _shared(curves: Floats, f: int, value: float, far: float) -> float:
+    """An outlier's huge log densities would round away other features' evidence, so their largest is subtracted."""
+    shared = _log_density(_curve(curves, f, 0), value)
+    if not shared < far:
+        return 0.0
+    for c in range(curves.shape[2]):
+        shared = max(shared, _log_density(_curve(curves, f, c), value))
+    return shared
 
 
 @compiled
@@ -114,14 +137,30 @@ def _add(
                 continue
             if floor:
                 for c in range(classes):
-                    scores[i, c] += math.log(floor + math.exp(_log_density(curves, f, c, value)))
+                    scores[i, c] += math.log(floor + math.exp(_log_density(_curve(curves, f, c), value)))
                 continue
-            # An outlier's huge log densities would round away other features' evidence, so subtract the largest.
-            shared = _log_density(curves, f, 0, value)
-            if shared < far:
-                for c in range(classes):
-                    shared = max(shared, _log_density(curves, f, c, value))
-            else:
-                shared = 0.0
+            shared = _shared(curves, f, value, far)
             for c in range(classes):
-                scores[i, c] += _log_density(curves, f, c, value) - shared
+                scores[i, c] += _log_density(_curve(curves, f, c), value) - shared
+
+
+@compiled
+def _add_in_blocks(spans: Ints, curve_of: Ints, values: Floats, curves: Floats, scores: Floats, work: Floats) -> None:
+    """The same sums as `_add` makes of dense rows. A loop over rows is vectorised even if the classes are few."""
+    classes, column, shared = scores.shape[1], work[-1], work[-2]
+    for first in range(0, len(spans), _BLOCK):
+        starts, block = spans[first : first + _BLOCK], scores[first : first + _BLOCK]
+        work[:] = 0.0
+        for k in range(len(curve_of)):
+            if curve_of[k] < 0:
+                continue
+            for i in range(len(block)):
+                column[i] = values[np.uint64(starts[i, 0] + k)]
+                shared[i] = _shared(curves, curve_of[k], column[i], _FAR)
+            for c in range(classes):
+                curve, sums = _curve(curves, curve_of[k], c), work[c]
+                for i in range(len(block)):
+                    sums[i] += 0.0 if np.isnan(column[i]) else _log_density(curve, column[i]) - shared[i]
+        for i in range(len(block)):
+            for c in range(classes):
+                block[i, c] += work[c, i]
