@@ -176,6 +176,8 @@ def _receive_whole_frames(connection: Any) -> None:
     transport, parser, frames = connection.transport, connection.parser, FrameReader()
 
     def receive() -> tuple[list[Frame], Exception | None]:
+        if transport.is_closing():  # the client still runs a read that was ready when it closed the socket
+            return [], KafkaConnectionError("closed")
         try:
             return frames.receive(transport._sock), None
         except OSError as error:

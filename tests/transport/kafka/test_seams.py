@@ -93,6 +93,7 @@ USED = {
     "transaction.producer_id": None,
     "transport._sock": None,
     "transport._sock_recv": "",
+    "transport.is_closing": "",
 }
 
 
