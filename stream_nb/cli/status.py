@@ -106,7 +106,7 @@ def _sameness(compared: Compared) -> str:
         return f"all but {compared.records_apart:,}" if compared.records_apart else "yes"
     if compared.records_apart > NEAR_RECORDS:
         return f"no: {compared.records_apart:,} records apart"
-    return "not yet: too few were graded"
+    return "not yet: too few were graded" if compared.same_filters else "no: other skips or filters"
 
 
 def _show_drift(found: Status) -> None:

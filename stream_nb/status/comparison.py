@@ -6,6 +6,7 @@ the same offsets are compared on the same events, with the same weights, unless 
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from stream_nb.errors import Interruption, Refusal
 from stream_nb.quality.figures import Figures
@@ -24,7 +25,8 @@ class Compared:
     name: str
     model_version: int
     records_apart: int  # how many labelled records only one of this name and the status's own has read
-    same_events: bool  # whether that is at most NEAR_RECORDS, and both have graded about as many recent events
+    same_filters: bool  # whether both have the same `learn_where`, and skip the same values
+    same_events: bool  # whether they also are at most NEAR_RECORDS apart, and have graded about as many recent events
     recent: Figures
 
 
@@ -50,4 +52,13 @@ def _compared(name: str, shards: Mapping[int, Shard], own: Mapping[int, Shard]) 
     apart = sum(abs(theirs.get(p, 0) - ours.get(p, 0)) for p in theirs.keys() | ours.keys())
     recent, own_recent = (Quality.merged([shard.quality for shard in each.values()]).recent for each in (shards, own))
     fewer, more = sorted((recent.events, own_recent.events))
-    return Compared(name, sum(theirs.values()), apart, apart <= NEAR_RECORDS and fewer > 0.9 * more, Figures.of(recent))
+    same_filters = _filters(shards) == _filters(own)
+    same_events = same_filters and apart <= NEAR_RECORDS and fewer > 0.9 * more
+    return Compared(name, sum(theirs.values()), apart, same_filters, same_events, Figures.of(recent))
+
+
+def _filters(shards: Mapping[int, Shard]) -> list[Any]:
+    """Skips of offsets or times alone are left out: they cover past events, and the figures are of recent ones."""
+    shape = next((shard.shape for shard in shards.values() if shard.has_learned), {})
+    skips = [bounds for bounds in shape.get("skip", ()) if "where" in bounds]
+    return [shape.get("fields", {}).get("learn_where", {}), *skips]

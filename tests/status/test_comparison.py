@@ -1,3 +1,5 @@
+import pytest
+
 from stream_nb import status
 from stream_nb.devtools.demo.sending import send
 from stream_nb.service import Service
@@ -26,3 +28,26 @@ def test_names_that_learn_one_topic_are_compared_and_a_lagging_one_is_marked(in_
     trial.learn(drain=True)
     assert [(each.records_apart, each.same_events) for each in compared()] == [(0, True), (200, False)]
     assert status.status(in_memory.connect(), apart.settings).comparison == []
+
+
+@pytest.mark.parametrize(
+    ("settings", "same"),
+    [
+        ({"skip": [{"where": {"shop": "a"}}]}, False),
+        ({"fields": {"learn_where": {"features.shop": "b"}}}, False),
+        ({"skip": [{"to_offset": 3}]}, True),
+    ],
+)
+def test_names_that_leave_out_other_recent_events_are_not_graded_on_the_same(in_memory, monkeypatch, settings, same):
+    monkeypatch.setattr(status, "SAMPLE_S", 0.001)
+    topic = in_memory.settings.labelled_topic
+    trial = Service(Settings(name="trial", labelled_topic=topic, **settings), in_memory.connect)
+    for seed in range(2):
+        events = blobs(300, seed)
+        for i, event in enumerate(events):
+            event["features"]["shop"] = "b" if i % 20 else "a"
+        send(in_memory, topic, events)
+        for service in (in_memory, trial):
+            service.learn(drain=True)
+    _, other = status.status(in_memory.connect(), trial.settings).comparison
+    assert (other.records_apart, other.same_filters, other.same_events) == (0, same, same)

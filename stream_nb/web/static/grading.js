@@ -63,7 +63,7 @@ class LiveQuality extends Quality {
     const unlike = comparison.slice(1).filter((each) => !each.same_events)
       .map(({ name, records_apart }) => (records_apart ? `${name} (${plural(records_apart, "record")} apart)` : name));
     const note = unlike.length
-      ? `Not graded on the same events yet, so compare with care: ${unlike.join(", ")}.`
+      ? `Not graded on the same events, so compare with care: ${unlike.join(", ")}.`
       : "These names learn the same topic, and were graded on the same recent events.";
     this.comparison.show(note, table(["Figure", ...comparison.map(({ name }, i) => `>${name}${i ? "" : " (this)"}`)], rows));
   }
