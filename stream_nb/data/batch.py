@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import chain, compress
 from types import NoneType
 from typing import Any, Self, cast
@@ -15,7 +16,7 @@ from stream_nb.data.text import Documents
 from stream_nb.data.values import Features, Label, Symbol
 
 _NUMBER_TYPES = {float, NoneType}
-_NO_DOCUMENTS = Documents([])
+_NO_DOCUMENTS, _NO_NUMBERS = Documents([]), NamedRows.dense((), np.empty((1, 0)))
 
 
 @dataclass(slots=True)
@@ -54,15 +55,14 @@ class Batch:
 
     @classmethod
     def _of_one(cls, row: Features) -> Self:
-        if _NUMBER_TYPES.issuperset(map(type, row.values())):
-            return cls(NamedRows.dense(tuple(row), np.array([[*row.values()]], np.float64)))
-        numbers: Features = {}
-        symbols: Features = {}
-        for name, value in row.items():
-            (numbers if type(value) in _NUMBER_TYPES else symbols)[name] = value
-        cells = NamedRows.dense(tuple(symbols), np.arange(float(len(symbols)))[None])
-        documents = Documents(cast(list[Symbol], [*symbols.values()]))
-        return cls(NamedRows.dense(tuple(numbers), np.array([[*numbers.values()]], np.float64)), cells, documents)
+        values: list[Any] = [*row.values()]
+        number_names, symbols, is_number, is_symbol = _layout_of_one(tuple(row), tuple(map(type, values)))
+        if symbols is None:
+            return cls(NamedRows.dense(number_names, np.array([values], np.float64)))
+        if not number_names:
+            return cls(_NO_NUMBERS, symbols, Documents(values))
+        numbers = NamedRows.dense(number_names, np.array([[*compress(values, is_number)]], np.float64))
+        return cls(numbers, symbols, Documents([*compress(values, is_symbol)]))
 
     @classmethod
     def dense(
@@ -133,6 +133,17 @@ class Batch:
 
     def _symbols(self) -> NamedRows:
         return NamedRows.dense((), np.empty((len(self), 0))) if self.symbols is None else self.symbols
+
+
+@lru_cache(16)  # successive rows usually have the same names and types
+def _layout_of_one(
+    names: tuple[str, ...], types: tuple[type, ...]
+) -> tuple[tuple[str, ...], NamedRows | None, list[bool], list[bool]]:
+    """A row's number names; its symbols, which are their own positions; and which values are numbers, or symbols."""
+    is_number, is_symbol = [each in _NUMBER_TYPES for each in types], [each not in _NUMBER_TYPES for each in types]
+    count = sum(is_symbol)
+    symbols = NamedRows.dense([*compress(names, is_symbol)], np.arange(float(count))[None]) if count else None
+    return tuple(compress(names, is_number)), symbols, is_number, is_symbol
 
 
 @dataclass(slots=True)

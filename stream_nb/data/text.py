@@ -4,7 +4,7 @@ import unicodedata
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple, cast
 
@@ -12,13 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.data.arrays import Floats, Ints, Mask, compiled, inlined
+from stream_nb.data.lazy import lazy
 from stream_nb.data.names import Coded
 from stream_nb.data.pair_table import PairTable
 from stream_nb.data.strings import FRACTION, MAY_BE_PERSONAL, SHAPE, WHOLE, normalised, numeral, personal_spans
 from stream_nb.data.terms import Terms, character_runs, word_runs
 from stream_nb.data.values import MAX_MAGNITUDE, Symbol, label_text
 
-_FEW_SYMBOLS = 64
+_FEW_SYMBOLS, _FEW_CHARACTERS = 64, 1000
 SPELLED_LENGTH = 80  # how much of a category or word is kept for display
 
 Codes = NDArray[np.uint32]
@@ -72,7 +73,7 @@ class Documents:
         self.values = values
         types = set(map(type, values))
         self.has_lists = list in types
-        self._strings = cast(Sequence[str], values)
+        self._strings = cast("Sequence[str]", values)
         if not types <= {str}:
             self._strings = ["" if isinstance(value, list) else label_text(value) for value in values]
         # Which values are lists of tokens.
@@ -89,35 +90,35 @@ class Documents:
                 return cls(coded.distinct), coded.codes.astype(np.float64)
         return cls(symbols), np.arange(float(len(symbols)))
 
-    @cached_property
+    @lazy
     def sizes(self) -> Ints:
         """Roughly how many tokens each document has."""
-        lengths = np.fromiter(map(len, self._strings), np.int64, len(self.values)) // 3 + 1
+        lengths = self._joined[1] // 3 + 1
         lengths[self.listed] = [len(value) for value in self.values if isinstance(value, list)] if self.has_lists else 0
         return lengths
 
-    @cached_property
+    @lazy
     def shapes(self) -> Ints:
         """The group of SHAPE that each document matches, or 0."""
-        are_short = len(self._strings) <= _FEW_SYMBOLS and max(map(len, self._strings), default=0) <= SPELLED_LENGTH
-        return np.array([*map(_remembered_shape if are_short else _shape, self._strings)], np.int64)
+        are_short = len(self._strings) <= _FEW_SYMBOLS and len(self._joined[0]) <= _FEW_CHARACTERS
+        return np.fromiter(map(_remembered_shape if are_short else _shape, self._strings), np.int64, len(self.values))
 
-    @cached_property
+    @lazy
     def has_numerals(self) -> bool:
         return not {FRACTION, WHOLE}.isdisjoint(self.shapes.tolist())
 
-    @cached_property
+    @lazy
     def numerals(self) -> Floats:
         """The number that each document spells, or NaN."""
         numbers, at = np.full(len(self.values), np.nan), np.isin(self.shapes, (FRACTION, WHOLE)).nonzero()[0]
         numbers[at] = [numeral(self._strings[i]) for i in at.tolist()]
         return np.where(np.abs(numbers) <= MAX_MAGNITUDE, numbers, np.nan)
 
-    @cached_property
+    @lazy
     def categories(self) -> Tokens:
-        return _tokenise(self._strings, self.listed | True)
+        return _tokenise(*self._joined, ~np.zeros(len(self.values), bool))
 
-    @cached_property
+    @lazy
     def words(self) -> Tokens:
         """A string is normalised (NFKC), case-folded and split. A list's tokens are taken as they are.
 
@@ -125,17 +126,18 @@ class Documents:
         >>> words.spell(np.arange(len(words.keys)))
         ['vpn', '이', '안돼요', '안', '안돼', '돼요', '!', '東', '京', '東京', 'タワー', 'タワ', 'ワー']
         """
-        folded = self._folded
         if not self.has_lists:
-            return _tokenise(folded, self.listed)
+            text, sizes = self._joined
+            return _tokenise(*((text.lower(), sizes) if text.isascii() else _joined(self._folded)), self.listed)
+        folded = self._folded
         pieces = [value if isinstance(value, list) else [text] for value, text in zip(self.values, folded, strict=True)]
         counts = np.fromiter(map(len, pieces), np.int64)
-        tokens = _tokenise(list(chain.from_iterable(pieces)), np.repeat(self.listed, counts))
+        tokens = _tokenise(*_joined([*chain.from_iterable(pieces)]), np.repeat(self.listed, counts))
         firsts = np.append(0, np.cumsum(counts))
         lengths = np.diff(np.append(0, np.cumsum(tokens.lengths))[firsts])
         return tokens._replace(bounds=tokens.bounds[firsts], lengths=lengths)
 
-    @cached_property
+    @lazy
     def distinct_words(self) -> Tokens:
         """Each word of a document once, with its number of `repeats`."""
         words = self.words
@@ -145,20 +147,24 @@ class Documents:
         bounds, repeats = kept.searchsorted(words.bounds), np.bincount(seen).astype(np.float64)
         return words._replace(bounds=bounds, keys=words.keys[kept], spans=words.spans[kept], repeats=repeats)
 
-    @cached_property
+    @lazy
     def word_set(self) -> Terms:
         return word_runs(self.words.bounds, self.words.keys, 1)
 
-    @cached_property
+    @lazy
     def word_pairs(self) -> Terms:
         return word_runs(self.words.bounds, self.words.keys, 2)
 
-    @cached_property
+    @lazy
     def character_runs(self) -> Terms:
         """A list of tokens has none."""
         return character_runs(self._folded)
 
-    @cached_property
+    @lazy
+    def _joined(self) -> tuple[str, Ints]:
+        return _joined(self._strings)
+
+    @lazy
     def _folded(self) -> list[str]:
         strings = self._strings if all(map(str.isascii, self._strings)) else map(normalised, self._strings)
         return list(map(str.casefold, strings))
@@ -171,16 +177,20 @@ def _shape(text: str) -> int:
 _remembered_shape = lru_cache(4096)(_shape)  # row by row, the same categories come again and again
 
 
-def _tokenise(pieces: Sequence[str], whole: Mask) -> Tokens:
-    encoded = "".join(pieces).encode("utf-32-le", "replace")
-    codes, sizes = np.frombuffer(encoded, np.uint32), np.fromiter(map(len, pieces), np.int64, len(pieces))
+def _joined(pieces: Sequence[str]) -> tuple[str, Ints]:
+    return "".join(pieces), np.fromiter(map(len, pieces), np.int64, len(pieces))
+
+
+def _tokenise(text: str, sizes: Ints, whole: Mask) -> Tokens:
+    codes = np.frombuffer(encoded := text.encode("utf-32-le", "replace"), np.uint32)
     most = 2 * len(codes) + len(sizes)
     bounds, lengths = np.zeros(len(sizes) + 1, np.int64), np.empty(len(sizes))
     keys, spans = np.empty(most, np.int64), np.empty((most, 2), np.int64)
     while (count := _split(codes, sizes, whole, _scripts, bounds, keys, spans, lengths)) < 0:
         for code in np.unique(codes[_scripts[codes] == _UNSEEN]).tolist():
             _scripts[code] = _script(chr(code))
-    return Tokens(bounds, keys[:count], spans[:count], encoded.decode("utf-32-le"), sizes, lengths)
+    text = text if text.isascii() else encoded.decode("utf-32-le")  # without lone surrogates
+    return Tokens(bounds, keys[:count], spans[:count], text, sizes, lengths)
 
 
 def _script(character: str) -> int:

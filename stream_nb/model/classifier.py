@@ -9,6 +9,7 @@ import numpy as np
 
 from stream_nb.data.arrays import Floats, Ints, compiled
 from stream_nb.data.batch import Batch
+from stream_nb.data.lazy import lazy
 from stream_nb.data.names import Names
 from stream_nb.data.values import Label, label_key, label_order
 from stream_nb.model.decision import Decision
@@ -44,11 +45,14 @@ class Classifier:
     """Scores from statistics that no longer change. After more learning, make a new one."""
 
     def __init__(self, statistics: Statistics, settings: ModelSettings, graded: ScoreCounts | None = None) -> None:
-        self.settings = settings
+        self.settings, self._graded = settings, graded
         self.labels, classes = statistics.classes.in_order(label_order)  # the columns of every result
         self.priors = _priors(self.labels, statistics.weights[classes], settings)
-        self.decision = Decision(self.labels, settings, graded or ScoreCounts())
         self.likelihoods = Likelihoods(Estimates(statistics, classes, settings))
+
+    @lazy
+    def decision(self) -> Decision:
+        return Decision(self.labels, self.settings, self._graded or ScoreCounts())
 
     def posteriors(self, batch: Batch) -> Floats:
         """(rows, classes). Each row sums to 1."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from stream_nb.data.arrays import Floats, Ints, compiled
 from stream_nb.data.batch import Batch
+from stream_nb.data.names import UNKNOWN
 from stream_nb.data.rows import NamedRows
 from stream_nb.model.kinds import conform
 from stream_nb.model.kinds.number_rules import apply_rules, suggestions_of
@@ -41,7 +42,7 @@ class Readings:
             return []
         if (last := self._last) is None or last[0] != names:
             features = self._estimates.statistics.features.find(names)
-            if min(listed := features.tolist(), default=0) >= 0:
+            if UNKNOWN not in (listed := features.tolist()):
                 readings = self._of_known_numbers(names, features)
             else:
                 known = tuple(name for name, feature in zip(names, listed, strict=True) if feature >= 0)
@@ -114,13 +115,14 @@ class Readings:
         if readings.count("counts") == len(readings):
             return readings
         strings, categories = _NO_STRINGS, statistics.categories
-        if statistics.profile.size or "auto" in readings:
+        # Numerals and codes are also counted as categories.
+        if statistics.profile.size and np.count_nonzero(categories.distinct[features]):
             profile = statistics.profile.sums(features, estimates.classes)
-            if np.count_nonzero(categories.distinct[features]):  # numerals and codes are also counted as categories
-                strings = np.column_stack([profile[:, NUMERALS], profile[:, CODES], categories.values_seen(features)])
-            if "auto" in readings:
-                best = profile[:, GAUSSIAN_LOSS : BINNED_LOSS + 1].argmin(axis=1).tolist()
-                readings = [AUTO_KINDS[i] if kind == "auto" else kind for kind, i in zip(readings, best, strict=True)]
+            strings = np.column_stack([profile[:, NUMERALS], profile[:, CODES], categories.values_seen(features)])
+        if "auto" in readings:
+            losses = statistics.profile.sums(features, estimates.classes)[:, GAUSSIAN_LOSS : BINNED_LOSS + 1]
+            best = losses.argmin(axis=1).tolist()
+            readings = [AUTO_KINDS[i] if kind == "auto" else kind for kind, i in zip(readings, best, strict=True)]
         moments = estimates.moments(features)
         rules = apply_rules(moments, statistics.unit, suggestions_of(names), strings, estimates.uses_heuristics)
         for i in rules.nonzero()[0].tolist():

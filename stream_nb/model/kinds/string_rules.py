@@ -15,7 +15,7 @@ def read_strings(statistics: Statistics, features: Ints, classes: Ints, heuristi
     """Each feature's reading, or "" if it is unknown."""
     counts, profile = statistics.categories, statistics.profile.sums(features, classes)
     rules = _apply_rules(features, profile, statistics.unit, counts.census, counts.distinct, counts.shifts, heuristics)
-    return [_READINGS[rule] for rule in rules.tolist()]
+    return [*map(_READINGS.__getitem__, rules.tolist())]
 
 
 @also_compiled

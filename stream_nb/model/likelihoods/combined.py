@@ -13,7 +13,7 @@ from stream_nb.data.rows import NamedRows
 from stream_nb.data.text import Tokens
 from stream_nb.model.kinds.readings import Readings
 from stream_nb.model.likelihoods.by_kind import LIKELIHOODS
-from stream_nb.model.likelihoods.estimates import Estimates, Likelihood
+from stream_nb.model.likelihoods.estimates import Estimates, Evidence, Likelihood
 from stream_nb.model.likelihoods.gaussian import Gaussian
 
 _PIECES_AT_A_TIME = 1 << 20  # pieces x classes
@@ -52,16 +52,21 @@ class Likelihoods:
             self._gaussian.add_to(scores, batch.numbers, readings)
         if batch.symbols is not None or (gaussians < len(readings) and not _OTHER_KINDS.isdisjoint(readings)):
             for first, part in in_steps(batch, scores.shape[1]):
-                for pieces in self.pieces(part, skipped="gaussian"):
-                    add_rows(scores[first:], pieces.rows, pieces.log_likelihoods)
+                for places, (owners, logs, _) in self._evidence(part, skipped="gaussian"):
+                    add_rows(scores[first:], places[0][owners], logs)
         return scores
 
-    def pieces(self, batch: Batch, skipped: str = "") -> Iterator[Pieces]:
-        names, first_column = batch.names, 0
+    def pieces(self, batch: Batch) -> Iterator[Pieces]:
+        for places, (owners, logs, words) in self._evidence(batch):
+            yield Pieces(batch.names, places[0][owners], places[1][owners], places[2][owners], logs, words)
+
+    def _evidence(self, batch: Batch, skipped: str = "") -> Iterator[tuple[Ints, Evidence]]:
+        """Each with the places of the values that it is of, as `_select` gives them."""
+        first_column = 0
         for cells in batch.parts if len(self.estimates.classes) else ():
             for kind, places, values in self._values_by_kind(batch, cells, first_column, skipped):
-                for owners, logs, words in self.likelihood(kind).evidence(places[3], values, batch.documents):
-                    yield Pieces(names, places[0][owners], places[1][owners], places[2][owners], logs, words)
+                for evidence in self.likelihood(kind).evidence(places[3], values, batch.documents):
+                    yield places, evidence
             first_column += len(cells.names)
 
     def _values_by_kind(

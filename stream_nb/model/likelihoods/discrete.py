@@ -43,11 +43,11 @@ class Multinomial:
         known = self._counts.known_terms(features, values, tokens)
         step = max(_LOGS_AT_A_TIME // len(self._estimates.classes), 1)
         for first in range(0, known.shape[1], step):
-            some = known[:, first : first + step]
-            logs = self._logs_of(some[2])
+            some = slice(first, first + step)
+            positions, logs = known[1, some], self._logs_of(known[2, some])
             if tokens.repeats is not None:
-                logs *= tokens.repeats[some[1], None]
-            yield Evidence(some[0], logs, (tokens, some[1]))
+                logs *= tokens.repeats[positions, None]
+            yield Evidence(known[0, some], logs, (tokens, positions))
 
     def _logs_of(self, terms: Ints) -> Floats:
         """Once as many terms have been asked for as there are, derive them all, if they fit."""
@@ -62,8 +62,7 @@ class Multinomial:
         return self._derive(distinct.items()[0][:, 0].copy()).take(same, axis=0)
 
     def _derive(self, terms: Ints) -> Floats:
-        features = self._counts.vocabulary.pairs[terms, 0]
-        return self.token_logs(features, *self._counts.look_up(features, terms, self._estimates.classes))
+        return self.token_logs(*self._counts.look_up(terms, self._estimates.classes))
 
 
 class Categorical(Multinomial):
@@ -76,13 +75,13 @@ class Categorical(Multinomial):
             self._distinct, self._swamped = np.where(swamped, categories.census[:, REPEATED], self._distinct), swamped
 
     def evidence(self, features: Ints, values: Floats, documents: Documents) -> Iterator[Evidence]:
-        tokens, counted = documents.categories, np.arange(len(values))
+        tokens, counted = documents.categories, None
         if self._swamped is not None:
             terms = self._counts.terms(features, tokens.keys[values.astype(np.int64)])
-            counted = counted[~self._swamped[features] | (self._counts.vocabulary.values[terms, SIGHTINGS] >= 2)]
+            counted = np.flatnonzero(~self._swamped[features] | (self._counts.vocabulary.values[terms, SIGHTINGS] >= 2))
             features, values = features[counted], values[counted]
         for owners, logs, _ in self._of_tokens(features, values, tokens):
-            yield Evidence(counted[owners], logs)
+            yield Evidence(owners if counted is None else counted[owners], logs)
 
 
 class Complement(Multinomial):

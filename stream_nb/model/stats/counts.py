@@ -67,14 +67,15 @@ class Counts:
         table = self.vocabulary
         return _known_terms(table.buckets, table.pairs, self.shifts, features, documents, tokens.bounds, tokens.keys)
 
-    def look_up(self, features: Ints, terms: Ints, classes: Ints) -> tuple[Floats, Floats]:
-        """The weights of these terms and of their features, both (terms, classes)."""
-        found, cells, totals = np.empty((2, len(terms), len(classes))), self.weights, self.totals
+    def look_up(self, terms: Ints, classes: Ints) -> tuple[Ints, Floats, Floats]:
+        """These terms' features; and the weights of the terms and of their features, both (terms, classes)."""
+        features, found = np.empty(len(terms), np.int64), np.empty((2, len(terms), len(classes)))
+        cells, totals = self.weights, self.totals
         _look_up(
             cells.buckets, cells.pairs, cells.values, totals.buckets, totals.pairs, totals.values,
-            features, terms, classes, found,
+            self.vocabulary.pairs, terms, classes, features, found,
         )  # fmt: skip
-        return found[0], found[1]
+        return features, found[0], found[1]
 
     def by_term(self, terms: Ints, classes: Ints) -> Floats:
         """(terms, classes), for distinct or ABSENT terms. For many, one pass is quicker than looking each up."""
@@ -98,9 +99,10 @@ class Counts:
         With `limits`, stop as soon as a feature has more terms than its limit. A limit of 0 means the cap.
         """
         vocabulary, cells, totals = self.vocabulary, self.weights, self.totals
-        terms, unspelled = np.empty((2, min(len(keys) - first, _KEYS_AT_A_TIME)), np.int64)
+        count = min(len(keys) - first, _KEYS_AT_A_TIME)
+        terms, unspelled = np.empty(count, np.int64), np.empty(count, np.int64)
         for table in (vocabulary, cells, totals):
-            table.reserve(len(terms))
+            table.reserve(count)
         vocabulary.size, cells.size, totals.size, counted, asked = _add(
             vocabulary.buckets, vocabulary.pairs, vocabulary.values, vocabulary.size,
             cells.buckets, cells.pairs, cells.values, cells.size,
@@ -223,12 +225,15 @@ def _known_terms(
 @compiled
 def _look_up(
     cell_buckets: Buckets, cells: Ints, cell_weights: Floats, total_buckets: Buckets, totals: Ints,
-    total_weights: Floats, features: Ints, terms: Ints, classes: Ints, found: Floats,
+    total_weights: Floats, vocabulary: Ints, terms: Ints, classes: Ints, features: Ints, found: Floats,
 ) -> None:  # fmt: skip
-    for i in range(len(terms)):
+    for i in range(len(terms)):  # a short loop, so that the processor waits for many cache misses at once
+        features[i] = vocabulary[terms[i], 0]
         for c in range(len(classes)):
             cell = find(cell_buckets, cells, terms[i], classes[c])
             found[0, i, c] = 0.0 if cell == ABSENT else cell_weights[cell, 0]
+    for i in range(len(terms)):
+        for c in range(len(classes)):
             if i > 0 and features[i - 1] == features[i]:
                 found[1, i, c] = found[1, i - 1, c]
             else:

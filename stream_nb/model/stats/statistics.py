@@ -66,13 +66,13 @@ class Statistics:
             events = events[np.flatnonzero(events.weights)]
         classes, weights = self.add_classes(events.labels), events.weights / self.unit
         add_at(self.weights, classes, weights)
-        batch, *converted = both_ways(events.features, settings)
+        batch, fractions, numerals, codes = both_ways(events.features, settings)
         self._learn_numbers(batch.numbers, classes, weights, settings)
         if batch.symbols is not None and batch.symbols.names:
             names = batch.symbols.names
             kinds = tuple(read(names) if read else map(settings.features.get, names))
             self._learn_symbols(batch.symbols, batch.documents, classes, weights, kinds, shown=read is None)
-        for column, values in zip((FRACTIONS, NUMERALS, CODES), converted, strict=True):
+        for column, values in (FRACTIONS, fractions), (NUMERALS, numerals), (CODES, codes):
             if values:
                 names, (rows, columns, _) = values
                 self.profile.add(self.features.find(names)[columns], classes[rows], column, weights[rows])
@@ -157,7 +157,7 @@ class Statistics:
         if len(keys) and shown:  # a key's short memories are its records
             count(self.categories, documents.categories, keys, spelled=False)
         if len(undeclared):
-            wordless = documents.shapes > 0  # numerals, dates and codes hold no words
+            wordless = documents.shapes.astype(bool)  # numerals, dates and codes hold no words
             if has_words := np.count_nonzero(wordless) < len(wordless):
                 count(self.words, documents.words, undeclared, wordless)
             (profile := self.profile).reserve(min(len(entries.rows), len(features) * len(self.classes)))
