@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from stream_nb.data.arrays import Floats, Ints, Mask, compiled, inlined
 from stream_nb.data.lazy import lazy
 from stream_nb.data.names import Coded
-from stream_nb.data.pair_table import PairTable
+from stream_nb.data.pair_table import Buckets, PairTable, insert
 from stream_nb.data.strings import FRACTION, MAY_BE_PERSONAL, SHAPE, WHOLE, normalised, numeral, personal_spans
 from stream_nb.data.terms import Terms, character_runs, word_runs
 from stream_nb.data.values import MAX_MAGNITUDE, Symbol, label_text
@@ -141,10 +141,9 @@ class Documents:
     def distinct_words(self) -> Tokens:
         """Each word of a document once, with its number of `repeats`."""
         words = self.words
-        owners = np.arange(len(self.values)).repeat(np.diff(words.bounds))
-        seen = PairTable(0).rows(owners, words.keys)  # numbered in order of first appearance
-        kept = np.flatnonzero(seen > np.maximum.accumulate(np.append(-1, seen[:-1])))
-        bounds, repeats = kept.searchsorted(words.bounds), np.bincount(seen).astype(np.float64)
+        seen = PairTable(0)
+        seen.reserve(len(words.keys))
+        bounds, kept, repeats = _first_occurrences(seen.buckets, seen.pairs, words.bounds, words.keys)
         return words._replace(bounds=bounds, keys=words.keys[kept], spans=words.spans[kept], repeats=repeats)
 
     @lazy
@@ -263,3 +262,15 @@ def _split(
             after_space = False
         bounds[i + 1] = count
     return count
+
+
+@compiled
+def _first_occurrences(buckets: Buckets, pairs: Ints, bounds: Ints, keys: Ints) -> tuple[Ints, Ints, Floats]:
+    """Of each document's distinct keys: their bounds, their first positions, and how often each occurs."""
+    new_bounds, kept, repeats, size = np.zeros(len(bounds), np.int64), np.empty_like(keys), np.zeros(len(keys)), 0
+    for i in range(len(bounds) - 1):
+        for at in range(bounds[i], bounds[i + 1]):
+            row, size = insert(buckets, pairs, size, i, keys[at])
+            kept[row], repeats[row] = kept[row] if repeats[row] else at, repeats[row] + 1
+        new_bounds[i + 1] = size
+    return new_bounds, kept[:size], repeats[:size]

@@ -86,7 +86,7 @@ class Summary:
         terms = counts.terms_of(feature)
         terms = terms[[spellings[term] is not None for term in terms.tolist()]]
         terms, classes = terms[np.argsort(counts.vocabulary.pairs[terms, 1])], self._estimates.classes
-        return terms, counts.by_term(terms, classes), counts.by_feature(np.array([feature]), classes)[0]
+        return terms, counts.by_class(terms, classes).T, counts.by_feature(np.array([feature]), classes)[0]
 
     def _logs(self, kind: str, feature: int, counts: Floats, totals: Floats) -> Floats:
         """(terms, classes), from the likelihood that scores them."""

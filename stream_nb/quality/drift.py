@@ -186,9 +186,9 @@ def _common_terms(
 ) -> list[Floats]:
     """The commonest terms' weights, (terms, classes), then and now. The rest are one term, as a sample has few."""
     terms = now.terms_of(feature)
-    terms = terms[np.argsort(-now.by_term(terms, classes).sum(axis=1), kind="stable")[:TERMS_COMPARED]]
+    terms = terms[np.argsort(-now.by_class(terms, classes).sum(axis=0), kind="stable")[:TERMS_COMPARED]]
     old_terms = then.terms(np.full(len(terms), old_feature), now.vocabulary.pairs[terms, 1] << now.shifts[feature])
-    tables = then.by_term(old_terms, old_classes), now.by_term(terms, classes)
+    tables = then.by_class(old_terms, old_classes).T, now.by_class(terms, classes).T
     totals = then.by_feature(np.array([old_feature]), old_classes), now.by_feature(np.array([feature]), classes)
     return [np.vstack([t, np.maximum(total - t.sum(axis=0), 0)]) for t, total in zip(tables, totals, strict=True)]
 

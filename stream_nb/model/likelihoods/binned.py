@@ -39,30 +39,28 @@ def _intervals(
     bounds: Ints, centres: Floats, weights: Floats, sums: Floats, unit: float
 ) -> tuple[Ints, Floats, Floats, Floats]:
     """Returns each feature's range of intervals, the intervals' upper ends and weights, and each feature's totals."""
-    features, classes = len(bounds) - 1, weights.shape[1]
-    ranges, ends = np.zeros(features + 1, np.int64), np.zeros(len(centres))
-    merged = np.zeros((min(len(centres), features * (MOST_INTERVALS + 1)), classes))
-    totals = np.zeros((features, classes))
-    n = 0
+    features, classes = len(bounds) - 1, len(weights)
+    most = min(len(centres), features * (MOST_INTERVALS + 1))
+    ranges, ends, firsts = np.zeros(features + 1, np.int64), np.zeros(most), np.empty(most + 1, np.uint64)
+    merged, totals, n = np.empty((most, classes)), np.zeros((features, classes)), 0
     for f in range(features):
-        total, bins = sums[bounds[f] : bounds[f + 1]].sum(), range(np.uint64(bounds[f]), np.uint64(bounds[f + 1]))
+        total = sums[bounds[f] : bounds[f + 1]].sum()  # 0 if only classes that are not scored have had the feature
         wanted = np.floor(min(max(np.sqrt(total * unit) / 1.5 + 0.5, FEWEST_INTERVALS), MOST_INTERVALS))
         below, current = 0.0, -1.0
-        for b in bins:
-            if not total:  # only classes that are not scored have had the feature
-                break
+        for b in range(np.uint64(bounds[f]), np.uint64(bounds[f + 1] if total else 0)):
             interval = np.floor(wanted * below / total + 1e-9)  # a bin goes whole to the interval that it starts in
             if interval != current:
                 if current >= 0:
                     ends[n - 1] = (centres[b - np.uint64(1)] + centres[b]) / 2
-                current, n = interval, n + 1
-            for c in range(classes):
-                merged[np.uint64(n - 1), c] += weights[b, c]
+                current, firsts[n], n = interval, b, n + 1
             below += sums[b]
-        ranges[f + 1] = n
+        ranges[f + 1], firsts[n] = n, bounds[f + 1]
         for k in range(ranges[f], n):
             for c in range(classes):
-                totals[f, c] += merged[k, c]
+                weight = 0.0
+                for b in range(firsts[k], firsts[k + 1]):
+                    weight += weights[c, b]
+                merged[k, c], totals[f, c] = weight, totals[f, c] + weight
     return ranges, ends[:n], merged[:n], totals
 
 

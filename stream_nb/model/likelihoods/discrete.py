@@ -13,7 +13,7 @@ from stream_nb.model.stats.categories import REPEATED, SIGHTINGS
 from stream_nb.model.stats.statistics import TEXTS
 
 LONG_TEXT = 1000  # tokens. In a longer text, each distinct word is scored once and multiplied by its count.
-_FEW_TOKENS = 256
+_FEW_TOKENS, _LANES = 256, 128
 _LEAST_SHARE = math.exp(-700)  # of texts that lack a word. It is above 0, so that having the word can take it back.
 _LOGS_AT_A_TIME, _MOST_TABULATED = 1 << 20, 1 << 21
 
@@ -105,9 +105,9 @@ class Bernoulli(Multinomial):
     def evidence(self, features: Ints, values: Floats, documents: Documents) -> Iterator[Evidence]:
         yield from self._of_tokens(features, values, documents.distinct_words._replace(repeats=None))
         for feature in set(features.tolist()) - self._lacking_all.keys():
-            having = self._counts.by_term(self._counts.terms_of(feature), self._estimates.classes)
-            shares = _shares_lacking(having, self._texts(np.array([feature]))[0], self._estimates.smoothing)
-            self._lacking_all[feature] = np.log(shares, out=shares).sum(axis=1)
+            having = self._counts.by_class(self._counts.terms_of(feature), self._estimates.classes)
+            texts = self._texts(np.array([feature]))[0]
+            self._lacking_all[feature] = _logs_of_lacking_all(having, texts, self._estimates.smoothing)
         yield Evidence(np.arange(len(features)), np.array([*map(self._lacking_all.__getitem__, features.tolist())]))
 
     def token_logs(self, features: Ints, counts: Floats, totals: Floats) -> Floats:
@@ -143,18 +143,25 @@ class Amounts:
 
 
 @compiled
-def _shares_lacking(having: Floats, texts: Floats, smoothing: Smoothing) -> Floats:
-    """(classes, words): the share of texts that lack each word. In this layout, every loop is vectorised."""
-    shares, overall = np.empty((len(texts), len(having))), np.zeros(len(having))
+def _logs_of_lacking_all(having: Floats, texts: Floats, smoothing: Smoothing) -> Floats:
+    """From the weight of the texts that have each word, (classes, words).
+
+    A log costs more than all the rest, so shares are multiplied, side by side, until a product nears underflow.
+    """
+    logs, overall, products = np.zeros(len(texts)), np.zeros(having.shape[1]), np.ones(_LANES)
     for c in range(len(texts)):
-        row, total = shares[c], texts[c]
-        for word in range(len(having)):
-            row[word] = total - having[word, c] if total > having[word, c] else 0.0
-            overall[word] += row[word]
+        row, total = having[c], texts[c]
+        for word in range(len(row)):
+            overall[word] += total - row[word] if total > row[word] else 0.0
     overall /= texts.sum()
     for c in range(len(texts)):
-        row, total = shares[c], texts[c]
-        for word in range(len(having)):
-            share = smoothed(row[word], total, overall[word], 2, smoothing)
-            row[word] = share if share > _LEAST_SHARE else _LEAST_SHARE
-    return shares
+        for first in range(0, len(overall), _LANES):
+            row, shares, total, low = having[c, first : first + _LANES], overall[first : first + _LANES], texts[c], 0
+            for k in range(len(row)):
+                share = smoothed(total - row[k] if total > row[k] else 0.0, total, shares[k], 2, smoothing)
+                products[k] *= share if share > _LEAST_SHARE else _LEAST_SHARE
+                low += products[k] < 1e-3
+            if low or first + _LANES >= len(overall):
+                for k in range(_LANES):
+                    logs[c], products[k] = logs[c] + np.log(products[k]), 1.0
+    return logs

@@ -15,8 +15,8 @@ class Histograms:
         terms, self.bounds, self.centres, self.widths = _bins(
             vocabulary.sorted_rows(), vocabulary.pairs, bins.shifts, fences
         )
-        self.weights: Floats = bins.by_term(terms, classes)  # (bins, classes)
-        self.sums = _sums(self.weights)
+        self.weights: Floats = bins.by_class(terms, classes)  # (classes, bins)
+        self.sums: Floats = self.weights.sum(axis=0)
 
 
 @compiled
@@ -37,13 +37,3 @@ def _bins(order: Ints, pairs: Ints, shifts: Ints, fences: Floats) -> tuple[Ints,
     for k in range(len(shifts)):  # for the features without bins
         bounds[k + 1] = max(bounds[k + 1], bounds[k])
     return terms[:n], bounds, centres[:n], widths[:n]
-
-
-@compiled
-def _sums(weights: Floats) -> Floats:
-    """numpy takes ten times as long to sum such short rows."""
-    sums = np.zeros(len(weights))
-    for c in range(weights.shape[1]):
-        for b in range(len(weights)):
-            sums[b] += weights[b, c]
-    return sums

@@ -74,7 +74,7 @@ def _kernels(
 
     A constant feature has none. A class without spread uses the overall bandwidth. No kernel is narrower than its bin.
     """
-    features, classes = len(bounds) - 1, weights.shape[1]
+    features, classes = len(bounds) - 1, len(weights)
     spans, totals = np.zeros((features, classes, 2), np.int64), np.zeros((features, classes))
     kernels, n = np.empty((3, weights.size + 1)), 0  # the pages that stay unused cost no memory
     for f in range(features):
@@ -82,11 +82,11 @@ def _kernels(
         for c in range(classes if overall else 0):
             first = n
             for b in range(np.uint64(bounds[f]), np.uint64(bounds[f + 1])):
-                at, n = np.uint64(n), n + (weights[b, c] > 0)
+                at, n = np.uint64(n), n + (weights[c, b] > 0)
                 kernels[_CENTRE, at], kernels[_SHARPNESS, at], kernels[_HEIGHT, at] = (
                     centres[b],
                     widths[b],
-                    weights[b, c],
+                    weights[c, b],
                 )
             sharpness, heights = kernels[_SHARPNESS, first:n], kernels[_HEIGHT, first:n]
             totals[f, c], own = _silverman(kernels[_CENTRE, first:n], heights, unit)

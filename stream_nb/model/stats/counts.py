@@ -77,11 +77,11 @@ class Counts:
         )  # fmt: skip
         return features, found[0], found[1]
 
-    def by_term(self, terms: Ints, classes: Ints) -> Floats:
-        """(terms, classes), for distinct or ABSENT terms. For many, one pass is quicker than looking each up."""
+    def by_class(self, terms: Ints, classes: Ints) -> Floats:
+        """(classes, terms), for distinct or ABSENT terms. For many, one pass is quicker than looking each up."""
         if len(terms) <= self.vocabulary.size // 8 or not self.weights.size:
-            return self.weights.gather(terms, classes)[:, :, 0]
-        return _by_term(*self.weights.items(), self.vocabulary.size, terms, classes)
+            return self.weights.gather(terms, classes)[:, :, 0].T.copy()
+        return _by_class(*self.weights.items(), self.vocabulary.size, terms, classes)
 
     def by_feature(self, features: Ints, classes: Ints) -> Floats:
         """(features, classes)"""
@@ -242,19 +242,19 @@ def _look_up(
 
 
 @compiled
-def _by_term(cells: Ints, weights: Floats, term_count: int, terms: Ints, classes: Ints) -> Floats:
-    """Cells of other terms go to a spare row."""
+def _by_class(cells: Ints, weights: Floats, term_count: int, terms: Ints, classes: Ints) -> Floats:
     class_count = classes.max() + 1 if len(classes) else 0
-    rows, columns = np.full(term_count, len(terms), np.int32), np.full(class_count, ABSENT)
-    for i in range(len(terms)):
-        if terms[i] != ABSENT:
-            rows[np.uint64(terms[i])] = i
+    rows, columns = np.full(class_count, ABSENT), np.full(term_count, ABSENT, np.int32)
     for i in range(len(classes)):
         if classes[i] >= 0:
-            columns[classes[i]] = i
-    found = np.zeros((len(terms) + 1, len(classes)))
+            rows[classes[i]] = i
+    for i in range(len(terms)):
+        if terms[i] != ABSENT:
+            columns[np.uint64(terms[i])] = i
+    found = np.zeros((len(classes), len(terms)))
     for k in range(len(cells)):
-        column = columns[np.uint64(cells[k, 1])] if cells[k, 1] < class_count else ABSENT
-        if column != ABSENT:
-            found[np.uint64(rows[np.uint64(cells[k, 0])]), np.uint64(column)] = weights[k, 0]
-    return found[:-1]
+        row = rows[np.uint64(cells[k, 1])] if cells[k, 1] < class_count else ABSENT
+        column = columns[np.uint64(cells[k, 0])]
+        if row != ABSENT and column != ABSENT:
+            found[np.uint64(row), np.uint64(column)] = weights[k, 0]
+    return found
