@@ -72,7 +72,7 @@ class _Plan(NamedTuple):
     values: Callable[[Any], Sequence[Any]]
     special: list[tuple[int, str, _Convert | None]]  # a field's position, its name if it is optional, its conversion
     make: Callable[..., object]
-    size: int
+    size: int  # how many fields count against the limit: none of a well-known type
 
 
 def _message(message: Any, room: _Room) -> object:
@@ -85,7 +85,7 @@ def _message(message: Any, room: _Room) -> object:
                 fields[i], size = UNSET, size - 1
             elif convert:
                 fields[i] = convert(fields[i], room)
-    room[0] -= max(size, 0)
+    room[0] -= size if size > 0 else 0
     if room[0] < 0:
         raise OverflowError("too many fields")
     return make(*fields)
