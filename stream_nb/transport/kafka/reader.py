@@ -43,6 +43,7 @@ class KafkaReader:
             fetch_max_bytes=16 << 20,
             max_partition_fetch_bytes=4 << 20,  # a poll costs a few milliseconds, however much it returns
             metadata_max_age_ms=5000,  # how soon added partitions are noticed
+            retry_backoff_ms=seams.RETRY_BACKOFF_MS,
             metrics_enabled=False,
             **config,
         )

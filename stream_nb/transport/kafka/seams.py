@@ -15,6 +15,8 @@ from stream_nb.data.arrays import Bytes
 from stream_nb.transport.kafka.batches import HEADER_BYTES, Fetch
 from stream_nb.transport.kafka.frames import Frame, FrameReader, bytes_or_view
 
+RETRY_BACKOFF_MS = 20  # not the default of 100, which every new client waits once or twice for its topic's metadata
+
 
 class _WholeFetch:
     """Replaces the fetcher's PartitionRecords, so that `poll` returns one Fetch instead of an object per record."""
@@ -210,6 +212,7 @@ class WatchedClient(KafkaNetClient):  # type: ignore[misc]
     def __init__(self, on_failure: Callable[["WatchedClient", BaseException], None], **config: Any) -> None:
         selector = NetworkSelector(**config)
         manager = KafkaConnectionManager(selector, **config)
+        manager.cluster.config["retry_backoff_ms"] = RETRY_BACKOFF_MS  # the client does not pass this setting on
         super().__init__(selector, manager)
         self.close_connections, get_connection = manager.close, manager.get_connection
         known: WeakSet[object] = WeakSet()

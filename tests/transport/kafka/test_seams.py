@@ -68,6 +68,8 @@ USED = {
     "fetcher.fetched_records": "max_records, update_offsets",
     "fetcher.send_fetches": "",
     "manager.close": "node_id, timeout_ms",
+    "manager.cluster": None,
+    "manager.cluster.config": None,
     "manager.get_connection": "node_id, timeout_ms, pop_on_close, refresh_metadata_on_err, reset_backoff_on_connect",
     "parser._process_response": "read_buffer",
     "parser.receive_bytes": "data",
