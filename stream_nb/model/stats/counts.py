@@ -120,10 +120,10 @@ class Counts:
         return terms[:counted]
 
     def _merge(self, other: "Counts", features: Ints, classes: Ints, factor: float, kept: Mask) -> None:
-        pairs, weights = other.weights.items()[0][kept], other.weights.items()[1][kept]
+        pairs, weights = (each.compress(kept, axis=0) for each in other.weights.items())
         if not len(pairs):
             return
-        theirs, keys = other.vocabulary.pairs[pairs[:, 0]].T
+        theirs, keys = other.vocabulary.pairs.take(pairs[:, 0], axis=0).T.copy()
         shifts, used = self.shifts.copy(), np.bincount(theirs).nonzero()[0]
         shifts[features[used]] = np.maximum(shifts[features[used]], other.shifts[used])
         if (shifts != self.shifts).any():
@@ -146,11 +146,13 @@ class Counts:
 
     def _least_shifts(self) -> Ints:
         pairs, shifts = self.vocabulary.items()[0], self.shifts.copy()
-        pairs = pairs[self.distinct[pairs[:, 0]] > self.cap]
-        pairs = pairs[np.lexsort((pairs[:, 1], pairs[:, 0]))]
+        pairs = pairs.compress(self.distinct[pairs[:, 0]] > self.cap, axis=0)
+        pairs = pairs.take(pairs[:, 0].argsort(), axis=0)
         for group in np.split(pairs, np.flatnonzero(np.diff(pairs[:, 0])) + 1):
-            # Two adjacent keys stay distinct as long as their highest differing bit is kept.
-            differences = np.sort((group[1:, 1] ^ group[:-1, 1]).view(np.uint64))
+            keys = np.sort(
+                group[:, 1]
+            )  # two adjacent ones stay distinct as long as their highest differing bit is kept
+            differences = np.sort((keys[1:] ^ keys[:-1]).view(np.uint64))
             shifts[group[0, 0]] += int(differences[-self.cap]).bit_length()
         return shifts
 
@@ -159,6 +161,7 @@ class Counts:
         rebuilt, pairs = type(self)(self.cap), self.weights.items()[0]
         rebuilt.widen(len(shifts))
         rebuilt.shifts = shifts
+        rebuilt.weights.reserve(len(pairs))
         rebuilt.absorb(self, np.arange(len(shifts)), np.arange(pairs[:, 1].max(initial=0) + 1), 1.0, pairs[:, 0] >= 0)
         vars(self).update(vars(rebuilt))
 
