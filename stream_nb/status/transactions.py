@@ -3,6 +3,7 @@
 import time
 
 from stream_nb.errors import Interruption, Refusal
+from stream_nb.service.topics import offsets_topic
 from stream_nb.settings import TOPIC_KINDS, Settings
 from stream_nb.transport import OpenTransaction, Transport
 
@@ -25,7 +26,7 @@ def open_transaction_warnings(transport: Transport, settings: Settings) -> list[
 def _open(transport: Transport, settings: Settings) -> set[OpenTransaction]:
     topics = {getattr(settings, f"{kind.replace('-', '_')}_topic") for kind in TOPIC_KINDS}
     found: set[OpenTransaction] = set()
-    for topic in [*topics, f"{settings.name}.resent", GROUP_OFFSETS]:
+    for topic in [*topics, f"{settings.name}.resent", offsets_topic(settings.scorer_group), GROUP_OFFSETS]:
         try:
             on_topic = transport.open_transactions(topic)
             if on_topic and topic == GROUP_OFFSETS:

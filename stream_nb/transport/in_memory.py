@@ -132,7 +132,7 @@ class InMemoryTransport:
                 records = replace(records, addressees=Blobs.of([messages.addressee] * len(messages)))
             log.partitions[partition].append(records)
             if self._kept_batches and log.config.get("cleanup.policy") == "compact":
-                if NULL in messages.values.lengths:
+                if NULL in messages.values.lengths or len(log.partitions[partition]) > 2 * self._kept_batches:
                     log.compact(partition, self._kept_batches)
             elif self._kept_batches and len(log.partitions[partition]) > 2 * self._kept_batches:
                 log.trim(partition, self._kept_batches)

@@ -47,6 +47,13 @@ def test_an_old_transaction_is_named_until_it_ends(warnings, producer, peer, nam
     wait_until(lambda: not warnings())
 
 
+def test_a_transaction_on_the_copy_of_the_scorers_offsets_is_named(warnings, producer, peer, name):
+    producer.produce(topic := peer.create(f"{name}.scorers.offsets"), b"open", timestamp=LONG_AGO_MS)
+    producer.flush(60)
+    assert [f"open on {topic} " in warning for warning in warnings()] == [True]
+    producer.abort_transaction(60)
+
+
 def test_a_transaction_of_old_records_that_ends_is_not_named(warnings, producer, peer, name, clock):
     topic = peer.create(f"{name}.labelled")
     producer.produce(topic, b"history", timestamp=LONG_AGO_MS)

@@ -70,6 +70,18 @@ def test_trimmed_topics_stay_small_and_lose_neither_the_model_nor_unread_events(
     assert sum(key.startswith(b"snapshot/0/") for key in kept) <= 6
 
 
+def test_the_copy_of_the_scorers_offsets_stays_small_too():
+    transport = InMemoryTransport(kept_batches=2)
+    service = Service(Settings(partitions=1), lambda: transport)
+    send(service, service.settings.labelled_topic, blobs(3))
+    service.learn(drain=True)
+    for _ in range(10):
+        send(service, service.settings.unlabelled_topic, blobs(3))
+        service.score(drain=True)
+    kept = list(read_spans(transport, topic := "stream-nb.scorers.offsets", transport.spans(topic)))
+    assert (len(kept) <= 4, kept[-1].values.tolist()) == (True, [b"30"])
+
+
 def test_the_demo_serves_until_it_is_stopped(processes):
     port = free_port()
     demo = processes.start("demo", "--serve", "--port", port)
