@@ -27,6 +27,7 @@ class Progress:
     def __init__(self, clock: Clock) -> None:
         self.id, self._clock = secrets.token_hex(6), clock
         self._group = self._stall = ""  # `_stall` is the likely cause if progress stops
+        self.has_joined = False  # on any connection so far
         self._answered_at: float | None = None
         self._waiting_for: str | None = None
         self._reported_at = self._active_at = self._clock.monotonic_s()
@@ -60,7 +61,7 @@ class Progress:
         self._wait(f"joining the group {self._group}")
 
     def joined(self, partitions: int) -> None:
-        self._waiting_for = None
+        self._waiting_for, self.has_joined = None, True
         metrics.PARTITIONS.labels(self._group).set(partitions)
 
     def awaiting_offsets(self) -> None:

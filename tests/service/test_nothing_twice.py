@@ -18,7 +18,7 @@ from tests.support.peer import wait_until
 
 @pytest.fixture
 def scored(service, peer, name):
-    """Ten events were scored, and then Kafka forgot the group."""
+    """Ten events were scored, by a scorer that kept no copy of its offsets, and then Kafka forgot the group."""
     peer.send(peer.create(f"{name}.labelled"), blobs(30))
     peer.send(peer.create(f"{name}.unlabelled"), blobs(10))
     service.learn(drain=True)
@@ -27,6 +27,7 @@ def scored(service, peer, name):
     with closing(service.connect()) as transport:
         wait_until(lambda: not transport.group_size(group))
     peer.admin.delete_consumer_groups([group])[group].result()
+    peer.delete(f"{group}.offsets")
     return service
 
 

@@ -1,4 +1,4 @@
-"""Kafka's coordinator can give the offsets of minutes before. Nothing is repeated then, but a reset still holds."""
+"""Kafka's coordinator can give old offsets, or none. Nothing is repeated then, but a reset still holds."""
 
 from contextlib import closing
 from threading import Event
@@ -6,7 +6,9 @@ from threading import Event
 import confluent_kafka as ck
 import pytest
 
+from stream_nb.errors import Interruption
 from stream_nb.service import Service
+from stream_nb.service.scorer.role import Scorer
 from stream_nb.settings import Settings
 from tests.support.commands import cli
 from tests.support.data import blobs
@@ -20,6 +22,11 @@ def events(ids):
 def left(service, group):
     with closing(service.connect()) as transport:
         wait_until(lambda: not transport.group_size(group))
+
+
+def forget(service, peer):
+    left(service, group := service.settings.scorer_group)
+    peer.admin.delete_consumer_groups([group])[group].result()
 
 
 def take_back(service, group, topic, offset):
@@ -52,6 +59,36 @@ def test_a_new_scorer_goes_on_from_the_last_commit(service, peer, name, caplog):
     assert "is at offset 2 of partition 0, but it has committed 4" in caplog.text
 
 
+@pytest.mark.parametrize("start", ["beginning", "now"])
+def test_a_scorer_whose_group_is_gone_goes_on_from_the_last_commit(service, peer, name, flags, start):
+    scored(service, peer, [0, 1])
+    forget(service, peer)
+    peer.send(f"{name}.unlabelled", events([2]))
+    assert cli("score", "--drain", "--start", start, *flags).code == 0
+    assert scored(service, peer) == [0, 1, 2]
+
+
+def test_a_running_scorer_starts_again_only_once(service, peer, name, monkeypatch):
+    again = Service(service.settings.model_copy(update={"start_again": True}))
+    finish, init, connections = Scorer.finish, Scorer.__init__, []
+
+    def connect(scorer, *arguments):
+        if connections:
+            forget(service, peer)
+        connections.append(scorer)
+        init(scorer, *arguments)
+
+    def fail_once(scorer):
+        if len(connections) == 1:
+            raise Interruption("the brokers crashed")
+        finish(scorer)
+
+    monkeypatch.setattr(Scorer, "__init__", connect)
+    monkeypatch.setattr(Scorer, "finish", fail_once)
+    assert scored(again, peer, [0, 1]) == [0, 1]
+    assert len(connections) == 2
+
+
 def test_a_new_joiner_goes_on_from_the_last_commit(service, peer, name, caplog):
     peer.create(f"{name}.labels")
 
@@ -81,7 +118,6 @@ def test_a_reset_with_a_tool_holds(service, peer, name):
 @pytest.mark.parametrize("start", ["beginning", "2020-01-01T00:00:00Z"])
 def test_starting_again_holds(service, peer, name, flags, start):
     scored(service, peer, [0, 1])
-    left(service, group := f"{name}.scorers")
-    peer.admin.delete_consumer_groups([group])[group].result()
+    forget(service, peer)
     assert cli("score", "--drain", "--start-again", "--start", start, *flags).code == 0
     assert scored(service, peer) == [0, 1, 0, 1]

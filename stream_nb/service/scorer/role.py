@@ -14,7 +14,7 @@ from stream_nb.service.role import RoleContext, TransactionalRole
 from stream_nb.service.scorer.offset_copies import OffsetCopies
 from stream_nb.service.scorer.records import RecordScorer, Scored, pieces
 from stream_nb.service.start import settle_start
-from stream_nb.settings import Settings
+from stream_nb.settings import Settings, Start
 from stream_nb.transport import Member, Offsets, Transport, oldest_time_ms
 
 ONE_CLASS = (
@@ -56,15 +56,11 @@ class Scorer(TransactionalRole):
         self._follower, self._check = follower, check
         self._unsaved, self._addresses = unsaved, [topics.address_of(transport, settings), *resent_for]
         self._positions: Offsets = {}
-        start = settings.start if settings.start_again or not _has_scored(transport, settings) else "beginning"
         self._copies = OffsetCopies(transport, self._writer, self.topic, self.group)
-        if not transport.group_offsets(self.group, self.topic):
-            self._copies.forget()  # the group starts afresh
         # Settle the start before waiting for a model, or events that arrive during the wait would be skipped.
         settle_start(
-            transport, self.topic, self.group, start, context.stop,
-            saved=lambda: bool(transport.group_offsets(self.group, self.topic)),
-            save=lambda member, offsets: member.commit(offsets),
+            transport, self.topic, self.group, self._start(), context.stop,
+            saved=self._has_offsets, save=lambda member, offsets: member.commit(offsets),
         )  # fmt: skip
         self._scorer = RecordScorer(self._writer.capacity(settings.predictions_topic), settings)
         if not self.ready():
@@ -139,17 +135,33 @@ class Scorer(TransactionalRole):
     def close(self) -> None:
         self._follower.close()
 
+    def _has_offsets(self) -> bool:
+        return bool(self._transport.group_offsets(self.group, self.topic))
 
-def _has_scored(transport: Transport, settings: Settings) -> bool:
-    """Whether predictions exist though Kafka has no group offsets. Refuses if events might be scored twice."""
+    def _start(self) -> Start:
+        """Where the partitions start that neither the group nor the copy has an offset for."""
+        transport, settings = self._transport, self._settings
+        # Check predictions before offsets: a scorer that is starting commits offsets before it sends predictions.
+        has_scored = any(span.end for span in transport.spans(settings.predictions_topic).values())
+        if self._has_offsets():
+            return settings.start
+        if not self._progress.has_joined and (settings.start_again or not has_scored):
+            self._copies.forget()
+            return settings.start
+        if self._copies.read():
+            log.warning("Kafka has no offsets of the group %s: going on from their copy", self.group)
+        elif has_scored:
+            _check_none_was_scored(transport, settings)
+        return "beginning"
+
+
+def _check_none_was_scored(transport: Transport, settings: Settings) -> None:
+    """Refuses unless every waiting event is newer than the last prediction."""
     topic, predictions, group = settings.unlabelled_topic, settings.predictions_topic, settings.scorer_group
-    # Check predictions before offsets: a scorer that is starting commits offsets before it sends predictions.
-    if not any(span.end for span in transport.spans(predictions).values()) or transport.group_offsets(group, topic):
-        return False
     oldest_ms = oldest_time_ms(transport, topic, {p: span.start for p, span in transport.spans(topic).items()})
     is_gone = all(span.start == span.end for span in transport.spans(predictions).values())
     if oldest_ms is None or not (is_gone or transport.offsets_at(predictions, max(oldest_ms, 0))):
-        return True
+        return
     raise Refusal(
         f"{predictions} has predictions, but Kafka has no offsets of the group {group}, as happens after days without "
         "a scorer. Choose where to resume: add --start-again with --start now, --start beginning to score everything "
