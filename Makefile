@@ -30,7 +30,7 @@ schemas: install
 
 $(UV):
 	$(PYTHON) -m venv .tools
-	.tools/bin/pip install --quiet uv==0.14.0
+	.tools/bin/pip install --quiet uv==0.14.1
 
 .venv/.installed: pyproject.toml uv.lock | $(UV)
 	$(UV) sync --locked --quiet --python .tools/bin/python

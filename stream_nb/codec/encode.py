@@ -2,7 +2,6 @@
 
 import base64
 import codecs
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import msgspec
 import numpy as np
 
+from stream_nb.codec import yyjson
 from stream_nb.codec.decode import Decoded
 from stream_nb.codec.streams import JsonLines
 from stream_nb.codec.times import whole_ms
@@ -32,16 +32,13 @@ _ALL_COLUMNS = np.zeros((0, 0), np.int64)
 
 _json = msgspec.json.Encoder()
 
-if sys.version_info < (3, 15):  # on 3.15, orjson needs a compiler wherever glibc is older than 2.39
-    import orjson
 
-    def _array_as_json(numbers: Floats | Ints) -> bytes:
-        """Twice as fast as msgspec, because it makes no Python float."""
-        return orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)
-else:
-
-    def _array_as_json(numbers: Floats | Ints) -> bytes:
+def _array_as_json(numbers: Floats | Ints) -> bytes:
+    """yyjson is twice as fast as msgspec, because it needs no Python floats."""
+    if not yyjson.AVAILABLE:
         return _json.encode(numbers.tolist())
+    kind = yyjson.REAL if numbers.dtype == np.float64 else yyjson.SIGNED
+    return yyjson.write_array(kind, numbers.view(np.int64)).tobytes()
 
 
 class Repeated(NamedTuple):

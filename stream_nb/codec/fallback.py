@@ -1,4 +1,4 @@
-"""Parsing JSON without yyjson, which has no wheel past Python 3.13 and hides its C functions on Windows.
+"""Parsing JSON without yyjson, which needs a C compiler to install and hides its C functions on Windows.
 
 pydantic's parser reads each record, and msgspec writes the result as MessagePack. A compiled function then copies
 those values into the array that yyjson would have filled, so the rest of decoding is the same.
@@ -16,7 +16,7 @@ from stream_nb.data.records import Blobs
 
 NOTICE = (
     "the yyjson parser is not available here, so JSON is read up to five times as slowly. "
-    "For full speed, use Python 3.11 to 3.13 on Linux or macOS"
+    "For full speed, install it with a C compiler, on Linux or macOS"
 )
 
 # By a MessagePack value's first byte: its kind, and then either its number (a length, for strings and containers) or

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.data.arrays import Floats, Ints, Mask, compiled, inlined
-from stream_nb.data.lazy import lazy
+from functools import cached_property
 from stream_nb.data.names import Coded
 from stream_nb.data.pair_table import Buckets, PairTable, insert
 from stream_nb.data.strings import FRACTION, MAY_BE_PERSONAL, SHAPE, WHOLE, normalised, numeral, personal_spans
@@ -90,35 +90,35 @@ class Documents:
                 return cls(coded.distinct), coded.codes.astype(np.float64)
         return cls(symbols), np.arange(float(len(symbols)))
 
-    @lazy
+    @cached_property
     def sizes(self) -> Ints:
         """Roughly how many tokens each document has."""
         lengths = self._joined[1] // 3 + 1
         lengths[self.listed] = [len(value) for value in self.values if isinstance(value, list)] if self.has_lists else 0
         return lengths
 
-    @lazy
+    @cached_property
     def shapes(self) -> Ints:
         """The group of SHAPE that each document matches, or 0."""
         are_short = len(self._strings) <= _FEW_SYMBOLS and len(self._joined[0]) <= _FEW_CHARACTERS
         return np.fromiter(map(_remembered_shape if are_short else _shape, self._strings), np.int64, len(self.values))
 
-    @lazy
+    @cached_property
     def has_numerals(self) -> bool:
         return not {FRACTION, WHOLE}.isdisjoint(self.shapes.tolist())
 
-    @lazy
+    @cached_property
     def numerals(self) -> Floats:
         """The number that each document spells, or NaN."""
         numbers, at = np.full(len(self.values), np.nan), np.isin(self.shapes, (FRACTION, WHOLE)).nonzero()[0]
         numbers[at] = [numeral(self._strings[i]) for i in at.tolist()]
         return np.where(np.abs(numbers) <= MAX_MAGNITUDE, numbers, np.nan)
 
-    @lazy
+    @cached_property
     def categories(self) -> Tokens:
         return _tokenise(*self._joined, ~np.zeros(len(self.values), bool))
 
-    @lazy
+    @cached_property
     def words(self) -> Tokens:
         """A string is normalised (NFKC), case-folded and split. A list's tokens are taken as they are.
 
@@ -137,7 +137,7 @@ class Documents:
         lengths = np.diff(np.append(0, np.cumsum(tokens.lengths))[firsts])
         return tokens._replace(bounds=tokens.bounds[firsts], lengths=lengths)
 
-    @lazy
+    @cached_property
     def distinct_words(self) -> Tokens:
         """Each word of a document once, with its number of `repeats`."""
         words = self.words
@@ -146,24 +146,24 @@ class Documents:
         bounds, kept, repeats = _first_occurrences(seen.buckets, seen.pairs, words.bounds, words.keys)
         return words._replace(bounds=bounds, keys=words.keys[kept], spans=words.spans[kept], repeats=repeats)
 
-    @lazy
+    @cached_property
     def word_set(self) -> Terms:
         return word_runs(self.words.bounds, self.words.keys, 1)
 
-    @lazy
+    @cached_property
     def word_pairs(self) -> Terms:
         return word_runs(self.words.bounds, self.words.keys, 2)
 
-    @lazy
+    @cached_property
     def character_runs(self) -> Terms:
         """A list of tokens has none."""
         return character_runs(self._folded)
 
-    @lazy
+    @cached_property
     def _joined(self) -> tuple[str, Ints]:
         return _joined(self._strings)
 
-    @lazy
+    @cached_property
     def _folded(self) -> list[str]:
         strings = self._strings if all(map(str.isascii, self._strings)) else map(normalised, self._strings)
         return list(map(str.casefold, strings))

@@ -9,7 +9,7 @@ import numpy as np
 
 from stream_nb.data.arrays import Floats, Ints, compiled
 from stream_nb.data.batch import Batch
-from stream_nb.data.lazy import lazy
+from functools import cached_property
 from stream_nb.data.names import Names
 from stream_nb.data.values import Label, label_key, label_order
 from stream_nb.model.decision import Decision
@@ -50,7 +50,7 @@ class Classifier:
         self.priors = _priors(self.labels, statistics.weights[classes], settings)
         self.likelihoods = Likelihoods(Estimates(statistics, classes, settings))
 
-    @lazy
+    @cached_property
     def decision(self) -> Decision:
         return Decision(self.labels, self.settings, self._graded or ScoreCounts())
 

@@ -13,7 +13,7 @@ from dataclasses import asdict
 from typing import Annotated, Any, Self, TypeVar
 
 import msgspec
-import zstandard
+from compression import zstd
 
 from stream_nb.data.values import Label
 from stream_nb.model.experts import EXPERTS, LONGEST
@@ -37,7 +37,7 @@ class NewerFormat(ValueError):
 
 
 def seal(magic: bytes, content: object, version: int = FORMAT_VERSION) -> bytes:
-    body = zstandard.compress(msgspec.msgpack.encode(content), 1)
+    body = zstd.compress(msgspec.msgpack.encode(content), 1)
     return _HEADER.pack(magic, version, zlib.crc32(body, version)) + body
 
 
@@ -51,8 +51,8 @@ def unseal(magic: bytes, data: bytes, content: type[T]) -> T:
     if version > FORMAT_VERSION:
         raise NewerFormat(f"it has format {version} and this release reads up to {FORMAT_VERSION}: upgrade stream-nb")
     try:
-        return msgspec.msgpack.decode(zstandard.ZstdDecompressor().decompressobj().decompress(body), type=content)
-    except (zstandard.ZstdError, msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        return msgspec.msgpack.decode(zstd.decompress(body), type=content)
+    except (zstd.ZstdError, msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise Damaged(f"its content is unreadable ({error})") from None
 
 

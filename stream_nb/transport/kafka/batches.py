@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 import cramjam
 import crc32c
 import numpy as np
-import zstandard
+from compression.zstd import ZstdFile
 from kafka import codec
 from numpy.typing import NDArray
 
@@ -128,7 +128,7 @@ def _decompress(kind: int, body: bytes) -> bytes:
         if kind == _LZ4:
             return _decompress_lz4(body)
         if kind == _ZSTD:
-            return _read_bounded(zstandard.ZstdDecompressor().stream_reader(body, read_across_frames=True))
+            return _read_bounded(ZstdFile(BytesIO(body)))
     except Exception as error:  # each codec's library has errors of its own
         raise BadBatch(f"a batch cannot be decompressed ({error!r})") from None
     raise BadBatch(f"a batch has the unknown codec {kind}")
@@ -144,7 +144,7 @@ def _decompress_lz4(body: bytes) -> bytes:
         return out.tobytes()
 
 
-def _read_bounded(stream: GzipFile | BinaryIO) -> bytes:
+def _read_bounded(stream: GzipFile | ZstdFile) -> bytes:
     out = BytesIO()
     while out.tell() <= MAX_INFLATED_BYTES and (part := stream.read(64 << 10)):
         out.write(part)

@@ -49,7 +49,7 @@ def load(name: str) -> Format:
 
 def typed_prediction(prediction: bytes) -> dict[str, Any]:
     """Fits a JSON prediction to a typed schema: an id beyond 64 bits becomes text, and so do the free-form objects."""
-    record: dict[str, Any] = json.loads(prediction)  # orjson would round an id below -2**63
+    record: dict[str, Any] = json.loads(prediction)
     if isinstance(record["id"], int) and not -(2**63) <= record["id"] < 2**63:
         record["id"] = str(record["id"])
     return record | {name: msgspec.json.encode(record[name]).decode() for name in _JSON_TEXTS if name in record}
