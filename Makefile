@@ -1,4 +1,4 @@
-# Every target sets up what it needs, from Python 3.11 or later alone.
+# Every target sets up what it needs, from Python 3.15 and a C compiler alone.
 PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin

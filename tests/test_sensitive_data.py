@@ -1,10 +1,10 @@
 import re
+from compression import zstd
 from pathlib import Path
 
 import msgspec
 import numpy as np
 import pytest
-import zstandard
 
 from stream_nb import NaiveBayes
 from stream_nb.data.text import Documents
@@ -67,7 +67,7 @@ def people(count=180):
 def strings_in(node):
     """Of plain data, or of a snapshot or model file."""
     if isinstance(node, bytes) and node.startswith(b"SNB"):
-        node = msgspec.msgpack.decode(zstandard.decompress(node[10:]))
+        node = msgspec.msgpack.decode(zstd.decompress(node[10:]))
         node.pop("topic_id", None)  # random hex, which now and then spells "192" or "db8"
     if isinstance(node, dict | list):
         return " ".join(map(strings_in, [*node, *node.values()] if isinstance(node, dict) else node))

@@ -8,6 +8,9 @@ from importlib import import_module
 from stream_nb.cli.arguments import parser
 from stream_nb.cli.memory import collect_less_often
 from stream_nb.errors import Refusal
+lazy from stream_nb.cli.logs import start_logging
+lazy from stream_nb.service import Service
+lazy from stream_nb.settings import Settings
 
 # These use the topics that their name took over in a promotion. `score`, `serve` and `status` find them as they run.
 _ON_CURRENT_TOPICS = ("feed", "resend", "validate", "run", "run:tail", "run:member")
@@ -29,15 +32,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(options: dict[str, object]) -> None:
-    from stream_nb.cli.logs import start_logging
-    from stream_nb.settings import Settings
-
     flags = {name: options.pop(name) for name in ("config", *Settings.model_fields) if name in options}
     settings = Settings.load(**flags)  # type: ignore[arg-type]
     start_logging(settings.log_format)
     if options["run"] in _ON_CURRENT_TOPICS and options.get("role") != "score":
-        from stream_nb.service import Service
-
         settings = Service(settings).current().settings
     if options["run"] == "model_names:promote":  # it prints a command that needs the same file
         options["config"] = flags.get("config")

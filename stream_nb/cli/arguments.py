@@ -6,6 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
+lazy from stream_nb.model.settings import duration_ms  # so that --help starts at once
+
 
 class _Parser(ArgumentParser):
     """Reports an error in one line. Subcommands use this class too."""
@@ -266,8 +268,6 @@ def _positive(text: str) -> float:
 
 def _label_delay(command: Any) -> None:
     def delay(text: str) -> int | str:
-        from stream_nb.model.settings import duration_ms  # not at the top, so that --help starts at once
-
         if not text.isdecimal() and duration_ms(text) is None:
             raise ArgumentTypeError(f"{text!r} is neither a number of events nor a duration such as 7d")
         return int(text) if text.isdecimal() else text

@@ -9,6 +9,7 @@ from stream_nb.model.pipeline import Pipeline
 from stream_nb.model.storage import applied_skips
 from stream_nb.offline.model_file import load, save, version
 from stream_nb.settings import Settings
+lazy from stream_nb.service import Service  # so that commands on files do not load Kafka's client
 
 _WIDEST_TABLE = 6  # classes side by side
 _WORDS = 10
@@ -61,8 +62,6 @@ def _load_model(settings: Settings, model_file: Path | None) -> tuple[Pipeline, 
     if model_file:
         model = load(model_file, settings.model)
         return model, version(model), applied_skips(model_file.read_bytes())
-    from stream_nb.service import Service  # imported late, so that commands on files do not load Kafka's client
-
     published = Service(settings).published()
     return published.pipeline, published.version, published.applied_skips()
 

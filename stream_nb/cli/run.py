@@ -15,6 +15,8 @@ from stream_nb.errors import Refusal
 from stream_nb.service import Service, stop_on_signal
 from stream_nb.service.health import exposed
 from stream_nb.settings import Settings
+lazy from stream_nb.devtools import broker as local_broker
+lazy from stream_nb.web import app
 
 Work = Callable[[Service, Event], None]
 
@@ -42,8 +44,6 @@ def serve(settings: Settings, host: str, port: int) -> None:
 
 
 def serve_on(host: str, port: int, service: Service, stop: Event) -> None:
-    from stream_nb.web import app
-
     logging.getLogger("uvicorn").handlers = logging.getLogger("stream_nb").handlers
     _reduce_gc_pauses()
     app.serve(service, host, port, stop)
@@ -57,9 +57,7 @@ def tail(settings: Settings, from_beginning: bool = False, drain: bool = False, 
 
 
 def broker(settings: Settings, port: int, data_dir: Path) -> None:
-    from stream_nb.devtools import broker
-
-    broker.serve(port, data_dir, settings.maven_mirror, stop_on_signal())
+    local_broker.serve(port, data_dir, settings.maven_mirror, stop_on_signal())
 
 
 def _own_settings(settings: Settings, name: str, place: int) -> Settings:

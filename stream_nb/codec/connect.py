@@ -75,7 +75,7 @@ def decode_untyped(value: Any) -> Any:
     if len(value) <= 2 and (wrapper := next((key for key in value if key in _EXTENDED_JSON), None)):
         try:
             return _EXTENDED_JSON[wrapper](value[wrapper])
-        except (ValueError, TypeError, KeyError, OverflowError):
+        except ValueError, TypeError, KeyError, OverflowError:
             return Malformed(f"it is not a valid {wrapper}")
     return {key: item if type(item) in _NUMBERS else decode_untyped(item) for key, item in value.items()}
 
@@ -171,7 +171,7 @@ def _decimal(scale: Any, value: Any) -> Any:
         data, places = base64.b64decode(value, validate=True), int(scale)
         if 0 < len(data) <= _MAX_DECIMAL_SIZE and abs(places) <= _MAX_DECIMAL_SIZE:
             return decimal_number(data, places)
-    except (ValueError, TypeError, OverflowError):
+    except ValueError, TypeError, OverflowError:
         pass
     return Malformed("it is not a Connect decimal: base64, with a scale in its schema")
 

@@ -45,7 +45,7 @@ def as_msgpack(records: Blobs) -> Blobs:
     for record, is_plain in zip(records.tolist(), plain.tolist(), strict=True):
         try:
             packed.append(_encode(from_json(record)) if record and (is_plain or not check_bytes(record)) else None)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             packed.append(None)
     return Blobs.of(packed)
 

@@ -15,7 +15,7 @@ _PLUS, _MINUS, _DOT, _COLON, _SPACE, _T, _Z = b"+-.: TZ"
 def time_or_nan(value: object) -> float:
     try:
         time_ms = epoch_ms(value)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return math.nan
     return math.nan if time_ms is None else time_ms
 

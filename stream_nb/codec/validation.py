@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import accumulate
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
@@ -19,8 +19,6 @@ from stream_nb.data.values import MAX_EVENT_FEATURES
 _STRINGS = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _PAYLOAD = b'"payload":'
-
-Contract = TypeVar("Contract", bound=BaseModel)
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +96,7 @@ def _parse_head(head: bytes) -> dict[str, Any] | Rejection:
     return parse(head + b"}")
 
 
-def check(record: dict[str, Any] | Rejection, contract: type[Contract]) -> Contract | Rejection:
+def check[Contract: BaseModel](record: dict[str, Any] | Rejection, contract: type[Contract]) -> Contract | Rejection:
     try:
         return record if isinstance(record, Rejection) else contract.model_validate(record)
     except ValidationError as error:

@@ -4,7 +4,7 @@ Compiled code checks no bounds: a function that reads untrusted bytes must check
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -19,8 +19,6 @@ Bytes = NDArray[np.uint8]
 Mask = NDArray[np.bool_]
 Rows = Ints | Mask | slice
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "no_rewrites": True}
 
@@ -34,19 +32,19 @@ class _QuickCache(FunctionCache):
             return self._load_overload(signature, context)
 
 
-def compiled(function: F) -> F:
+def compiled[F: Callable[..., Any]](function: F) -> F:
     """Compile on first use, keep the result on disk, and let the client's I/O threads run meanwhile."""
     dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     dispatcher._cache = _QuickCache(function)
     return cast(F, dispatcher)
 
 
-def also_compiled(function: F) -> F:
+def also_compiled[F: Callable[..., Any]](function: F) -> F:
     """A plain function that compiled functions can call too."""
     return register_jitable(function)
 
 
-def inlined(function: F) -> F:
+def inlined[F: Callable[..., Any]](function: F) -> F:
     """A helper for compiled functions. It cannot allocate; in return, passing it arrays costs no reference counting."""
     options: dict[str, Any] = {**_OPTIONS, "_nrt": False, "no_cpython_wrapper": True}
     helper: Any = numba.njit(forceinline=True, **options)(function)

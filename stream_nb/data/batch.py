@@ -27,7 +27,7 @@ class Batch:
     symbols: NamedRows | None = None  # each value is a position in `documents`
     documents: Documents = _NO_DOCUMENTS
     categorical: frozenset[str] = frozenset()  # features that the source types as categorical: never read as numerals
-    _by_value: tuple[Ints, Ints, "Batch"] | None = field(default=None, init=False, repr=False)
+    _by_value: tuple[Ints, Ints, Batch] | None = field(default=None, init=False, repr=False)
 
     @classmethod
     def of(cls, rows: Sequence[Features]) -> Self:
@@ -112,7 +112,7 @@ class Batch:
         symbols = None if self.symbols is None else self.symbols.without(names)
         return replace(self, numbers=self.numbers.without(names), symbols=symbols)
 
-    def value_by_value(self) -> tuple[Ints, Ints, "Batch"]:
+    def value_by_value(self) -> tuple[Ints, Ints, Batch]:
         """Each value's row and its position in `names`, and a batch that has one value in each row."""
         if self._by_value is None:
             rows, columns, _ = self.numbers.entries()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import repeat
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +12,8 @@ from stream_nb.data.arrays import Ints
 UNKNOWN = -1
 _FEW = 64
 
-T = TypeVar("T", bound=Hashable)
 
-
-class Names(dict[T, int], Generic[T]):
+class Names[T: Hashable](dict[T, int]):
     """Name to number, in order of first appearance.
 
     >>> names = Names()
@@ -59,7 +57,7 @@ class Names(dict[T, int], Generic[T]):
 
 
 @dataclass(frozen=True)
-class Coded(Sequence[T]):
+class Coded[T: Hashable](Sequence[T]):
     """A long sequence stored as codes into a short list of distinct names, all of which occur.
 
     >>> list(Coded.of("abba")), Coded.of("abba").distinct
@@ -70,7 +68,7 @@ class Coded(Sequence[T]):
     codes: Ints
 
     @classmethod
-    def of(cls, names: Iterable[T]) -> "Coded[T]":
+    def of(cls, names: Iterable[T]) -> Coded[T]:
         distinct: Names[T] = Names()
         codes = distinct.add(names)
         return cls(list(distinct), codes)

@@ -18,10 +18,10 @@ class Entries(NamedTuple):
     columns: Ints
     values: Floats
 
-    def where(self, kept: Rows) -> "Entries":
+    def where(self, kept: Rows) -> Entries:
         return Entries(self.rows[kept], self.columns[kept], self.values[kept])
 
-    def in_columns(self, chosen: list[bool]) -> "Entries":
+    def in_columns(self, chosen: list[bool]) -> Entries:
         return self if all(chosen) else self.where(np.array(chosen)[self.columns])
 
 

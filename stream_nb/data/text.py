@@ -4,7 +4,7 @@ import unicodedata
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain
 from typing import NamedTuple, cast
 
@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.data.arrays import Floats, Ints, Mask, compiled, inlined
-from functools import cached_property
 from stream_nb.data.names import Coded
 from stream_nb.data.pair_table import Buckets, PairTable, insert
 from stream_nb.data.strings import FRACTION, MAY_BE_PERSONAL, SHAPE, WHOLE, normalised, numeral, personal_spans
@@ -82,7 +81,7 @@ class Documents:
             self.listed[:] = [isinstance(value, list) for value in values]
 
     @classmethod
-    def of(cls, symbols: Sequence[Symbol]) -> tuple["Documents", Floats]:
+    def of(cls, symbols: Sequence[Symbol]) -> tuple[Documents, Floats]:
         """The documents, and each symbol's position in them. In a large batch, equal symbols share one document."""
         if len(symbols) > _FEW_SYMBOLS:
             with suppress(TypeError):  # there is a list among them

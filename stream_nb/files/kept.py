@@ -26,7 +26,7 @@ def kept_of_columns(columns: Mapping[str, list[Any]], names: tuple[str, ...], ro
 
 def typed_cells(cells: pl.Series, features: pl.Series) -> list[Any]:
     """Cells have no types, so a plain numeral is a number. `features` holds what the reader made of each cell."""
-    return list(map(_typed, cells.to_list(), features.to_list()))
+    return list(map(_typed, cells.to_list(), features.to_list(), strict=True))
 
 
 def _typed(cell: str, feature: Any) -> Any:

@@ -39,7 +39,7 @@ class Layout:
         names = {"id": self.id or "id", "label": self.label_name, "weight": self.weight, "timestamp": self.timestamp}
         return {field: name for field, name in names.items() if name}
 
-    def roles(self, columns: Sequence[str]) -> "Roles":
+    def roles(self, columns: Sequence[str]) -> Roles:
         """Sort `columns` into the event's own fields and its features."""
         fields = {field: column for field, name in self.field_columns.items() if (column := find(name, columns))}
         taken = {*fields.values(), *_INDEX_NAMES}

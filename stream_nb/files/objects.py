@@ -71,7 +71,7 @@ class Objects:
         try:
             event = {field: _map_distinct(frame[key], FIELD_READERS[field]) for field, key in roles.fields.items()}
             features = {name: self._feature_column(name, frame[key]) for name, key in roles.features.items()}
-        except (ValueError, TypeError, OverflowError):
+        except ValueError, TypeError, OverflowError:
             return None
         if not features or any(column.has_nulls() for column in event.values()):
             return None
@@ -174,7 +174,7 @@ def _is_nested(row: Row) -> bool:
 def _are_plain_numbers(features: Row) -> bool:
     try:
         return math.hypot(*features.values()) <= MAX_MAGNITUDE
-    except (TypeError, OverflowError):
+    except TypeError, OverflowError:
         return False
 
 

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -20,8 +20,6 @@ from stream_nb.errors import Refusal
 
 BLOCK_SIZE = 2 << 20
 GZIP_ERRORS = (EOFError, zlib.error, gzip.BadGzipFile)
-
-T = TypeVar("T")
 
 
 class Source(io.RawIOBase):
@@ -40,7 +38,7 @@ class Source(io.RawIOBase):
         return size
 
     @cached_property
-    def content(self) -> "io.BufferedReader[Any] | gzip.GzipFile":
+    def content(self) -> io.BufferedReader[Any] | gzip.GzipFile:
         raw = io.BufferedReader(self, BLOCK_SIZE)
         return gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
 
@@ -99,7 +97,7 @@ def full_blocks(blocks: Iterable[str]) -> Iterator[str]:
         yield "".join(held)
 
 
-def read_ahead(items: Iterator[T]) -> Iterator[T]:
+def read_ahead[T](items: Iterator[T]) -> Iterator[T]:
     """Make the next few items on another thread. Not for a pipe, where that thread could block for ever."""
     with ThreadPoolExecutor(1) as reader:
         coming = deque(reader.submit(next, items, None) for _ in range(3))

@@ -21,7 +21,8 @@ def leaks(rows: list[Features], labels: Sequence[Label], to_score: list[Features
     codes = np.unique(list(map(str, labels)), return_inverse=True)[1]
     counts, truths = np.bincount(codes), codes.tolist()
     minority = len(rows) - counts.max()
-    allowed = max(_MOST_ERRORS * minority, minority >= 2 * _FEWEST_EVENTS)  # one mistyped label must not hide a leak
+    # One mistyped label must not hide a leak.
+    allowed = max(_MOST_ERRORS * minority, float(minority >= 2 * _FEWEST_EVENTS))
     later = _columns(to_score) if len(to_score) >= _FEWEST_EVENTS else None
     found = {}
     for name, column in _columns(rows).items():

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from stream_nb.data.arrays import Floats, Ints, compiled
 from stream_nb.data.batch import Batch
-from functools import cached_property
 from stream_nb.data.names import Names
 from stream_nb.data.values import Label, label_key, label_order
 from stream_nb.model.decision import Decision

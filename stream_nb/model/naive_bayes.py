@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import wraps
 from threading import RLock
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,12 +28,10 @@ _DENSE_VALUES = 1 << 22  # how many cells of a sparse matrix are made dense at a
 # Look for notices from 30 events on, and again whenever the events have grown by a tenth or a second has passed.
 _FIRST_NOTICES, _NOTICES_GROWTH, _NOTICES_EVERY_S = 30, 1.1, 1.0
 
-Method = TypeVar("Method", bound=Callable[..., Any])
 
-
-def _locked(method: Method) -> Method:
+def _locked[Method: Callable[..., Any]](method: Method) -> Method:
     @wraps(method)
-    def locked(self: "NaiveBayes", *arguments: Any, **named: Any) -> Any:
+    def locked(self: NaiveBayes, *arguments: Any, **named: Any) -> Any:
         with self._lock:
             return method(self, *arguments, **named)
 
@@ -141,7 +139,7 @@ class NaiveBayes:
         chosen = self._scored(X, lambda batch: pipeline.predict(batch).chosen)
         return frames.label_array([*pipeline.labels, None] if NO_LABEL in chosen else pipeline.labels).take(chosen)
 
-    def merge(self, other: "NaiveBayes") -> Self:
+    def merge(self, other: NaiveBayes) -> Self:
         """A new model with this one's settings, as if it had seen both streams."""
         if (ours := self.settings.shape()) != (theirs := other.settings.shape()):
             raise ValueError(f"models must agree on these settings to be merged, but one has {ours} and one {theirs}")

@@ -122,7 +122,7 @@ class Pipeline:
         self.state.learn(events, self.settings, others, delta)
         self._classifier = None
 
-    def copy(self) -> "Pipeline":
+    def copy(self) -> Pipeline:
         """A pipeline that can go on learning without changing this one."""
         return Pipeline(self.settings, State.merged([self.state], self.settings))
 

@@ -39,7 +39,7 @@ class ScoreCounts(msgspec.Struct):
     def __getitem__(self, key: str) -> Floats:
         return np.frombuffer(self.histograms.get(key) or bytes(_BYTES), "<f8").reshape(2, BINS)
 
-    def add(self, other: "ScoreCounts", factor_of: Callable[[str], float] = lambda key: 1.0) -> None:
+    def add(self, other: ScoreCounts, factor_of: Callable[[str], float] = lambda key: 1.0) -> None:
         """Add `other`'s histograms, each times its factor. What has faded to a millionth of an event is dropped."""
         for key in other.histograms:
             theirs = other[key] * factor_of(key)

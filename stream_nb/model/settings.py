@@ -129,7 +129,7 @@ class ModelSettings:
         >>> ModelSettings(classes={1: "2", 3: ""}).renames([1, 2, 3, "True", "TRUE"])
         {1: 2, 3: None, 'True': 'true', 'TRUE': 'true'}
         """
-        if not self.classes and BOOLEAN_SPELLINGS.keys().isdisjoint(labels):
+        if not self.classes and not BOOLEAN_SPELLINGS.keys() & labels:
             return {}
         names: dict[str, Label] = {}
         for label in sorted(labels, key=lambda label: isinstance(label, bool)):

@@ -52,7 +52,7 @@ class Stacking:
 
     @classmethod
     def mean(
-        cls, parts: Sequence[tuple["Stacking", float]], features: Collection[str], classes: Collection[Label]
+        cls, parts: Sequence[tuple[Stacking, float]], features: Collection[str], classes: Collection[Label]
     ) -> Self:
         """Each parameter's weighted mean over the parts that have it. Keeps only these features and classes."""
         whole, known = cls(), set(features)

@@ -39,14 +39,14 @@ class State:
 
     @classmethod
     def merged(
-        cls, parts: Sequence["State"], settings: ModelSettings, renames: Mapping[Label, Label | None] | None = None
+        cls, parts: Sequence[State], settings: ModelSettings, renames: Mapping[Label, Label | None] | None = None
     ) -> Self:
         whole = cls()
         whole.add(parts, parts, settings, renames)
         return whole
 
     def add(
-        self, parts: Sequence["State"], newest: Sequence["State"], settings: ModelSettings,
+        self, parts: Sequence[State], newest: Sequence[State], settings: ModelSettings,
         renames: Mapping[Label, Label | None] | None = None,
     ) -> None:  # fmt: skip
         """Fade this state and each part to the latest clock, and add them.
@@ -81,7 +81,7 @@ class State:
             self.stacking = Stacking.mean(shares, self.statistics.features, self.statistics.classes)
 
     def learn(
-        self, events: LabelledBatch, settings: ModelSettings, others: int = 0, delta: "State | None" = None
+        self, events: LabelledBatch, settings: ModelSettings, others: int = 0, delta: State | None = None
     ) -> None:
         """`others` counts the events that other shards have learned. A `delta` learns these too, as we read them."""
         counted, weights = int(np.count_nonzero(events.weights)), events.weights

@@ -9,11 +9,11 @@ body     MessagePack in one Zstandard frame, with arrays as little-endian bytes
 import struct
 import zlib
 from collections.abc import Iterable
+from compression import zstd
 from dataclasses import asdict
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
 import msgspec
-from compression import zstd
 
 from stream_nb.data.values import Label
 from stream_nb.model.experts import EXPERTS, LONGEST
@@ -29,8 +29,6 @@ _FORMAT_2_MEMORIES = (LONGEST, "1000 events", "100 events", "20 events")
 _STORED_NAMES = {"bias_classes": "trusted_classes", "weight_features": "trusted_features"}
 _HEADER = struct.Struct(">4sHI")
 
-T = TypeVar("T")
-
 
 class NewerFormat(ValueError):
     """A later release wrote these bytes."""
@@ -41,7 +39,7 @@ def seal(magic: bytes, content: object, version: int = FORMAT_VERSION) -> bytes:
     return _HEADER.pack(magic, version, zlib.crc32(body, version)) + body
 
 
-def unseal(magic: bytes, data: bytes, content: type[T]) -> T:
+def unseal[T](magic: bytes, data: bytes, content: type[T]) -> T:
     if len(data) < _HEADER.size or data[:4] != magic:
         raise Damaged("it does not begin with stream-nb's header")
     _, version, checksum = _HEADER.unpack_from(data)

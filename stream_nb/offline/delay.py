@@ -22,7 +22,7 @@ class Delay:
     duration: str = ""  # as the user wrote it, if it is one
 
     @classmethod
-    def parse(cls, text: int | str) -> "Delay":
+    def parse(cls, text: int | str) -> Delay:
         """
         >>> str(Delay.parse(1000)), str(Delay.parse("7d")), Delay.parse("2s").amount
         ('1,000 events', '7d', 2000.0)

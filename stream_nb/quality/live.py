@@ -37,7 +37,7 @@ class Interval(msgspec.Struct, array_like=True):
     def began_ms(self) -> int:
         return self.time_ms if self.first_ms is None else self.first_ms
 
-    def plus(self, later: "Interval") -> "Interval":
+    def plus(self, later: Interval) -> Interval:
         predicted = dict((Counter(self.predicted) + Counter(later.predicted)).most_common(MOST_LABELS))
         sums = self.events + later.events, self.errors + later.errors, self.loss + later.loss
         return Interval(later.time_ms, *sums, predicted, self.began_ms)
@@ -52,7 +52,7 @@ class Quality(msgspec.Struct):
     timeline: list[Interval] = []  # oldest first; older intervals are longer
 
     @classmethod
-    def merged(cls, parts: Sequence["Quality"]) -> Self:
+    def merged(cls, parts: Sequence[Quality]) -> Self:
         whole = cls(tick=max((part.tick for part in parts), default=0.0))
         for part in parts:
             whole.overall.add(part.overall)

@@ -37,7 +37,7 @@ class Tally(msgspec.Struct):
     def log_loss(self) -> float | None:
         return self.loss / events if (events := self.events) else None
 
-    def add(self, other: "Tally", factor: float = 1.0) -> None:
+    def add(self, other: Tally, factor: float = 1.0) -> None:
         """Add `other`, faded by `factor`. Confusion counts that fade to a millionth of an event are dropped."""
         self.loss += other.loss * factor
         self.scores.add(other.scores, lambda key: factor)

@@ -40,7 +40,7 @@ class Service:
         """Where another process finds this service's topics. None on a transport that was given, as one in memory."""
         return None if self._given_connect else self.settings.bootstrap_servers
 
-    def current(self) -> "Service":
+    def current(self) -> Service:
         """This service, on the topics and groups that it has taken over if it was promoted."""
         for tries_left in reversed(range(_TRIES)):
             with closing(self.connect()) as transport:  # a cluster that cannot be reached at all is not waited for
@@ -52,7 +52,7 @@ class Service:
                         raise
         return self.after(notes.promotion)
 
-    def after(self, promotion: Promotion | None) -> "Service":
+    def after(self, promotion: Promotion | None) -> Service:
         return Service(with_promotion(self.settings, promotion), self._given_connect, self._clock)
 
     def learn(self, stop: Event | None = None, drain: bool = False) -> None:

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 class Progress:
-    running: ClassVar[list["Progress"]] = []  # the loops of this process: a joiner has three
+    running: ClassVar[list[Progress]] = []  # the loops of this process: a joiner has three
 
     def __init__(self, clock: Clock) -> None:
         self.id, self._clock = secrets.token_hex(6), clock

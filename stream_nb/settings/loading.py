@@ -8,7 +8,7 @@ import tomllib
 from collections.abc import Collection
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -31,10 +31,8 @@ _TABLES = {
 # STREAM_NB_METRICS_PORT=tcp://10.0.0.1:9464. A link named stream-nb also sets STREAM_NB_NAME=/web/stream-nb.
 _LINK = re.compile(r"\w+_PORT=(tcp|udp|sctp)://([\d.]+|\[[\da-f:.]+\]):\d+|\w+_NAME=/[\w.-]+/(?i:stream[-_]nb)")
 
-S = TypeVar("S", bound=BaseModel)
 
-
-def load_settings(cls: type[S], config: Path | str | None, flags: dict[str, Any]) -> S:
+def load_settings[S: BaseModel](cls: type[S], config: Path | str | None, flags: dict[str, Any]) -> S:
     config = config or os.environ.get(f"{_PREFIX}CONFIG")
     layers = [_from_file(Path(config)) if config else {}, _from_environment(cls.model_fields), flags]
     merged = {key: value for layer in layers for key, value in layer.items()}

@@ -4,14 +4,11 @@ import math
 import time
 from collections.abc import Callable
 from threading import Lock
-from typing import Generic, TypeVar
 
 REST_PER_WORK, LONGEST_REST_S = 100, 15.0
 
-T = TypeVar("T")
 
-
-class Cached(Generic[T]):
+class Cached[T]:
     """Computed only when asked for, by one thread at a time. A call blocks, so keep it off the event loop."""
 
     def __init__(

@@ -107,13 +107,13 @@ class InMemoryTransport:
     def open_transactions(self, topic: str) -> list[OpenTransaction]:
         return []  # a transaction's records reach the log only as it commits
 
-    def reader(self, topic: str) -> "_Reader":
+    def reader(self, topic: str) -> _Reader:
         return _Reader(self._log(topic), self._changed, {})
 
-    def member(self, topic: str, group: str) -> "_Reader":
+    def member(self, topic: str, group: str) -> _Reader:
         return _Reader(self._log(topic), self._changed, self._log(topic).groups.setdefault(group, {}))
 
-    def writer(self, transactional_id: str | None = None, timeout_s: int | None = None) -> "_Writer":
+    def writer(self, transactional_id: str | None = None, timeout_s: int | None = None) -> _Writer:
         return _Writer(self, transactional=transactional_id is not None)
 
     def close(self) -> None:

@@ -1,12 +1,10 @@
 """Changes some methods of a transport, reader or writer, and forwards the rest."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
-
-T = TypeVar("T")
+from typing import Any, cast
 
 
-def override(original: T, **methods: Callable[..., object]) -> T:
+def override[T](original: T, **methods: Callable[..., object]) -> T:
     return cast(T, _Proxy(original, methods))
 
 

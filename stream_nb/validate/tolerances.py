@@ -1,7 +1,7 @@
 """Tolerances, and the outcome of comparing many pairs of numbers."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from stream_nb.model.stats.forgetting import FLOOR
 from stream_nb.validate.report import Outcome
@@ -11,8 +11,6 @@ POSTERIORS = 1e-6
 FORGOTTEN = 100 * FLOOR  # the most that a count may lose, as every shard drops faded cells repeatedly
 FADED = 1000 * FORGOTTEN  # below this count, that loss shows in means, variances and posteriors
 
-Key = TypeVar("Key")
-
 
 class Pair(NamedTuple):
     place: str
@@ -21,7 +19,7 @@ class Pair(NamedTuple):
     tolerance: float
 
 
-def count_pairs(
+def count_pairs[Key](
     ours: Mapping[Key, float], theirs: Mapping[Key, float], place: Callable[[Key], str], slack: float
 ) -> Iterator[Pair]:
     """Whole counts must match exactly, because whole weights add up exactly in any order."""

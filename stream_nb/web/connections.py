@@ -16,7 +16,7 @@ class TimedConnection(HttpToolsProtocol):
     _header_bytes = 0  # since the last piece of a body, so that trailers count too
     _unsent_bytes = 0
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._paused_s = 0
         self._header_bytes += len(data)
         super().data_received(data)

@@ -25,7 +25,7 @@ class Sample:
     labels: Sequence[Label]
 
     @classmethod
-    def of(cls, features: Batch, labels: Sequence[Label], settings: ModelSettings) -> "Sample":
+    def of(cls, features: Batch, labels: Sequence[Label], settings: ModelSettings) -> Sample:
         return cls(both_ways(features, settings).batch.numbers, settings.renamed(labels))
 
     def by_class(self, name: str) -> dict[str, Floats]:
@@ -37,7 +37,7 @@ class Sample:
             groups[str(self.labels[row])].append(value)
         return {label: np.array(group) for label, group in groups.items()}
 
-    def take(self, rows: Ints) -> "Sample":
+    def take(self, rows: Ints) -> Sample:
         """A copy, so that the other rows can be freed."""
         numbers = NamedRows.of(self.numbers.names, len(rows), self.numbers[rows].entries())
         return Sample(numbers, [self.labels[row] for row in rows.tolist()])

@@ -59,7 +59,7 @@ def free_ports(count):
                 for port in range(first, first + count):
                     stack.enter_context(socket.create_server(("127.0.0.1", port)))
             return first
-        except (OSError, OverflowError):
+        except OSError, OverflowError:
             pass
 
 

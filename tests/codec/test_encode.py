@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_nb.codec.encode import PredictionEncoder, Repeated, dead_letters
+from stream_nb.codec.encode import PredictionEncoder, Repeated, _array_as_json, dead_letters
 from stream_nb.codec.validation import Rejection
 from stream_nb.data.events import Prediction
 from stream_nb.errors import Refusal
@@ -87,3 +87,12 @@ def test_bytes_that_are_not_text_are_kept_in_base64():
 def test_a_long_original_is_cut_between_characters():
     found = letter(None, "한".encode() * 100_000)
     assert (found["value"], found["truncated"]) == ("한" * (16_384 // 3), True)
+
+
+@pytest.mark.parametrize("count", [0, 1, 5000])
+@pytest.mark.parametrize("dtype", [np.float64, np.int64])
+def test_arrays_are_written_with_every_digit(each_parser, count, dtype):
+    drawn = np.frombuffer(np.random.default_rng(0).bytes(8 * count), dtype)
+    longest = np.full(count, -1.2345678901234567e-6 if dtype is np.float64 else -(2**63), dtype)
+    for numbers in (drawn[np.isfinite(drawn)], longest):
+        assert json.loads(_array_as_json(numbers)) == numbers.tolist()

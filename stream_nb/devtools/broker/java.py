@@ -31,7 +31,7 @@ def find_java() -> Path:
 def _major_version(java: Path) -> int | None:
     try:
         banner = subprocess.run([java, "-version"], capture_output=True, errors="replace", timeout=60).stderr
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         return None
     # Up to Java 8, versions read "1.8.0".
     found = re.search(r'version "(?:1\.)?(\d+)', banner)

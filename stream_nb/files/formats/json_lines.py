@@ -32,7 +32,7 @@ def _decode(text: str) -> Row:
             row = msgspec.json.decode(text)
         except msgspec.DecodeError:  # Python writes NaN and Infinity, which only its own parser accepts
             row = json.loads(text, parse_constant=lambda word: None if word == "NaN" else math.inf)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         row = None
     if not isinstance(row, dict):
         raise ValueError(f"{shown(text)} is not a JSON object on one line")

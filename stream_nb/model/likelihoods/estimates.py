@@ -25,7 +25,7 @@ class Estimates:
     classes: Ints
     settings: ModelSettings
     spread_prior: float = 0.0  # each class's variance is mixed with this many events' worth of the total variance
-    longest: "Estimates | None" = None  # a short memory has too few values to find strays, so uses these fences
+    longest: Estimates | None = None  # a short memory has too few values to find strays, so uses these fences
     _last_fences: tuple[Ints, Floats] | None = None
     _last_moments: tuple[Ints, Floats] | None = None
 

@@ -53,7 +53,7 @@ class Counts:
                 self._keep_to_cap()
                 known = self.vocabulary.size
 
-    def absorb(self, other: "Counts", features: Ints, classes: Ints, factor: float, kept: Mask) -> None:
+    def absorb(self, other: Counts, features: Ints, classes: Ints, factor: float, kept: Mask) -> None:
         """Add `other`'s `kept` weights, times `factor`. `features` and `classes` map its numbering to ours."""
         self._merge(other, features, classes, factor, kept)
         self._keep_to_cap()
@@ -119,7 +119,7 @@ class Counts:
                     vocabulary.values[term, SPELLED] = False
         return terms[:counted]
 
-    def _merge(self, other: "Counts", features: Ints, classes: Ints, factor: float, kept: Mask) -> None:
+    def _merge(self, other: Counts, features: Ints, classes: Ints, factor: float, kept: Mask) -> None:
         pairs, weights = (each.compress(kept, axis=0) for each in other.weights.items())
         if not len(pairs):
             return

@@ -47,7 +47,7 @@ class Moments:
                 return
             clusters.reserve(2 * int(numbers.spans[done, 2]))
 
-    def absorb(self, other: "Moments", features: Ints, classes: Ints, factor: float, kept: Mask, floor: float) -> None:
+    def absorb(self, other: Moments, features: Ints, classes: Ints, factor: float, kept: Mask, floor: float) -> None:
         """Add `other`'s `kept` rows, times `factor`. `features` and `classes` map its numbering to ours."""
         table, clusters = self.table, self.clusters
         (pairs, moments), parts = other.table.items(), other.clusters.items()[1]

@@ -176,7 +176,7 @@ class Statistics:
         self.profile.add(features, classes, column, np.full(len(features), 1 / self.unit))
 
     def absorb(
-        self, part: "Statistics", factor: float = 1.0, floor: float = 0.0,
+        self, part: Statistics, factor: float = 1.0, floor: float = 0.0,
         renames: Mapping[Label, Label | None] | None = None,
     ) -> None:  # fmt: skip
         """Add `part`'s events, times `factor`, as if they had been learned here.

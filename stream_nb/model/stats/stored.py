@@ -112,7 +112,7 @@ class StoredStatistics(msgspec.Struct, omit_defaults=True, rename=_STORED_NAMES)
             spellings = *public_spellings(statistics, shard=spelled == "shard"), []
         fields: list[Any] = [
             *map(array_bytes, (statistics.weights, pairs, moments[:, :LOW], *profile)),
-            *map(_StoredCounts.of, statistics.all_counts, spellings),
+            *map(_StoredCounts.of, statistics.all_counts, spellings, strict=True),
             *(statistics.unit, profile[1].shape[1], array_bytes(moments[:, LOW:])),
             *map(_StoredTable.of, (statistics.moments.clusters, statistics.amounts)),
         ]

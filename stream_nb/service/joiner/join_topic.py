@@ -44,7 +44,7 @@ class CopierMark(_Item, tag=1):
     topic_id: str = ""  # the id of the input topic
     offsets: Offsets = {}
 
-    def merged_with(self, later: "CopierMark") -> "CopierMark":
+    def merged_with(self, later: CopierMark) -> CopierMark:
         """Combine with a later mark. Each copier's marks cover only its own partitions."""
         newest = later if later.newest_ms > self.newest_ms else self
         offsets = self.offsets | later.offsets if self.topic_id == later.topic_id else later.offsets

@@ -78,7 +78,8 @@ class Grader:
 
     def _is_backlog(self, fetched: FetchedEvents, rows: Ints, live: PublishedModel) -> bool:
         """Whether these events are older than any known model, or outnumber all that the model has learned."""
-        return len(rows) > live.pipeline.state.events or fetched.sent_ms[rows].min() < self._follower.known_since_ms
+        oldest_ms = int(fetched.sent_ms[rows].min())
+        return len(rows) > live.pipeline.state.events or oldest_ms < self._follower.known_since_ms
 
     def _blended(self, live: PublishedModel) -> Stacking:
         """This learner's weights, averaged once with each published version's, so that the learners stay close."""

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import msgspec
 
@@ -16,7 +16,6 @@ ROLES = ("learners", "scorers", "joiners")
 PROMOTION = "promotion"
 
 Topics = dict[str, str]  # by kind
-T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
@@ -113,7 +112,7 @@ def _setting(kind: str) -> str:
     return f"{kind.replace('-', '_')}_topic"
 
 
-def _decoded(notes: Mapping[bytes, bytes], key: str, kind: type[T]) -> T | None:
+def _decoded[T](notes: Mapping[bytes, bytes], key: str, kind: type[T]) -> T | None:
     try:
         return msgspec.json.decode(value, type=kind) if (value := notes.get(key.encode())) else None
     except msgspec.DecodeError as error:

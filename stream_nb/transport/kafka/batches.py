@@ -1,14 +1,14 @@
 """Kafka's record batches (magic 2), read whole: https://kafka.apache.org/documentation/#recordbatch"""
 
 from collections.abc import Iterator, Sequence
+from compression.zstd import ZstdFile
 from gzip import GzipFile
 from io import BytesIO
-from typing import Any, BinaryIO
+from typing import Any
 
 import cramjam
 import crc32c
 import numpy as np
-from compression.zstd import ZstdFile
 from kafka import codec
 from numpy.typing import NDArray
 

@@ -6,7 +6,7 @@ from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from functools import partial
 from threading import Event, Thread
-from typing import Any, TypeVar
+from typing import Any
 
 from kafka import errors
 
@@ -21,10 +21,8 @@ CLIENT_PREFIX = "stream-nb."
 CONNECT_TIMEOUT_S = 4
 IDLE_CONNECTION_S = 180  # Azure silently drops a connection that is idle for 240 s
 
-T = TypeVar("T")
 
-
-def connect(client_class: Callable[..., T], settings: Settings, **config: Any) -> T:
+def connect[T](client_class: Callable[..., T], settings: Settings, **config: Any) -> T:
     attempt = _ConnectAttempt(settings)
     start = partial(
         client_class,
@@ -85,7 +83,7 @@ class _ConnectAttempt:
                 network.close_connections()
 
 
-def call_within(timeout_s: float, call: Callable[[], T], stop: Event | None = None) -> T:
+def call_within[T](timeout_s: float, call: Callable[[], T], stop: Event | None = None) -> T:
     """Many client calls have no timeout. On a timeout, the call stays in its thread until its client is closed."""
     result: Future[T] = Future()
 

@@ -56,7 +56,7 @@ def _tls(settings: SecuritySettings) -> ssl.SSLContext:
         password = read_secret(settings, "ssl_password")
         try:
             context.load_cert_chain(settings.ssl_certfile, settings.ssl_keyfile, password)
-        except (ssl.SSLError, ValueError):
+        except ssl.SSLError, ValueError:
             raise Refusal(
                 "cannot load the client's key: ssl_keyfile must be the key of ssl_certfile, "
                 "and an encrypted key needs the right STREAM_NB_SSL_PASSWORD or ssl_password_file"

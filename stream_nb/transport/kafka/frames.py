@@ -44,7 +44,7 @@ class FrameReader:
             frame = self._frame
             try:
                 received = connection.recv_into(frame.view[frame.at :])
-            except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+            except BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError:
                 return frames
             if not received:
                 raise ConnectionError("the broker closed the connection")

@@ -139,7 +139,7 @@ class KafkaMember(KafkaReader):
         with translate_errors(action):
             try:
                 found = call_within(self._abort_s + self._timeout_s, lambda: {p: ask(self._tp(p)) for p in partitions})
-            except (errors.KafkaTimeoutError, TimeoutError):
+            except errors.KafkaTimeoutError, TimeoutError:
                 raise Interruption(
                     f"{action} timed out: `stream-nb status` names a transaction that hangs; "
                     "if it names none, restart the broker that coordinates the group"

@@ -209,7 +209,7 @@ def _keep_login_errors(connection: Any) -> None:
 class WatchedClient(KafkaNetClient):  # type: ignore[misc]
     """Reports why connections fail. The stock client only logs the cause, and always raises the same timeout."""
 
-    def __init__(self, on_failure: Callable[["WatchedClient", BaseException], None], **config: Any) -> None:
+    def __init__(self, on_failure: Callable[[WatchedClient, BaseException], None], **config: Any) -> None:
         selector = NetworkSelector(**config)
         manager = KafkaConnectionManager(selector, **config)
         manager.cluster.config["retry_backoff_ms"] = RETRY_BACKOFF_MS  # the client does not pass this setting on

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import ExitStack, suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from kafka import KafkaAdminClient, OffsetSpec, TopicPartition, errors
 from kafka.admin import ConfigResource
@@ -17,8 +17,6 @@ from stream_nb.transport.kafka.clients import CLIENT_PREFIX, call_within, close_
 from stream_nb.transport.kafka.diagnosis import permanent_cause
 from stream_nb.transport.kafka.reader import KafkaMember, KafkaReader
 from stream_nb.transport.kafka.writer import KafkaWriter
-
-T = TypeVar("T")
 
 _USES = {"READ", "WRITE", "DESCRIBE_CONFIGS"}
 
@@ -171,7 +169,7 @@ class KafkaTransport:
     def _allows(self, topic: NewTopic) -> bool:
         return self._create(topic, dry_run=True)[0] not in creating.REFUSED
 
-    def _ask(self, action: str, call: Callable[[], T], topic: str = "", *also_unknown: Any) -> T:
+    def _ask[T](self, action: str, call: Callable[[], T], topic: str = "", *also_unknown: Any) -> T:
         """Retries while leaders change, and while a topic that was just created is not yet known to every broker."""
         timeout_s = self._settings.request_timeout_s
         deadline = time.monotonic() + timeout_s

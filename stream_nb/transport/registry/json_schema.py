@@ -22,7 +22,7 @@ def _translator(sources: Sequence[SchemaSource]) -> Translate:
     def translate(body: bytes) -> bytes:
         try:
             return json.dumps(convert(json.loads(body.decode())), ensure_ascii=False, separators=(",", ":")).encode()
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return body  # the event decoder will report what is wrong with it
 
     return translate

@@ -10,6 +10,8 @@ from io import BytesIO
 from typing import Any
 from uuid import UUID
 
+lazy import fastavro  # only Avro needs it, and the other formats work without its extra
+
 from stream_nb.codec import connect
 
 _AVRO_TIMESTAMPS = {"timestamp-millis": 1, "timestamp-micros": 1000, "timestamp-nanos": 1_000_000}
@@ -68,8 +70,6 @@ def _uuid(value: str | bytes) -> str | bytes:
 
 
 def _big_decimal(value: bytes) -> object:
-    import fastavro  # only Avro has this type, and the other formats work without its extra
-
     stream = BytesIO(value)
     try:
         parts: list[Any] = [fastavro.schemaless_reader(stream, type) for type in ("bytes", "int")]

@@ -1,8 +1,8 @@
 import json
+from compression import zstd
 
 import numpy as np
 import pytest
-import zstandard
 
 from stream_nb import NaiveBayes
 from stream_nb.codec.decode import Decoder
@@ -51,7 +51,7 @@ def test_keys_are_scored_as_categories_and_never_spelled_out(declared, count):
         each.learn_many(rows, labels)
     assert model.predict_proba_one(rows[0]) == categorical.predict_proba_one(rows[0])
     assert model.summary()["features"]["user"] == {"kind": "key", "key": {"distinct": count}}
-    stored = [zstandard.decompress(each.to_bytes()[10:]) for each in (model, categorical)]
+    stored = [zstd.decompress(each.to_bytes()[10:]) for each in (model, categorical)]
     assert [b"marker" in data for data in stored] == [False, True]
 
 

@@ -1,11 +1,11 @@
 """Deltas: what followers make of them, and what a learner does after a crash between whole snapshots."""
 
+from compression import zstd
 from contextlib import closing
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import zstandard
 
 from stream_nb.data.records import Messages
 from stream_nb.service.follower import Follower, read_snapshots
@@ -118,7 +118,7 @@ def test_a_damaged_delta_ends_its_chain_and_no_delta_spells_a_value(in_memory):
             learner.learn(seed)
     deltas = {key: value for key, value in log_of(in_memory) if key.startswith(b"delta")}
     assert len(deltas) == 6
-    assert not any(b"user-" in zstandard.decompress(value[10:]) for value in deltas.values())
+    assert not any(b"user-" in zstd.decompress(value[10:]) for value in deltas.values())
     [key] = [key for key in deltas if key.startswith(b"delta-80/0/")]
     in_memory.connect().append(in_memory.settings.model_topic, 0, Messages.of([(key, deltas[key][:-1])]), 1)
     snapshots = read_snapshots(in_memory.connect(), in_memory.settings.model_topic)

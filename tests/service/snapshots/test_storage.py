@@ -1,13 +1,13 @@
 """Snapshots and model files: every format ever written still opens, and damage is an error."""
 
 import json
+from compression import zstd
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 import numpy as np
 import pytest
-import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -97,7 +97,7 @@ def test_any_changed_or_missing_byte_is_damage(at, flip):
 @settings(max_examples=300)
 @given(st.data())
 def test_nonsense_under_a_valid_checksum_is_damage_or_a_usable_model(data):
-    content = msgspec.msgpack.decode(zstandard.decompress(SNAPSHOT[10:]))
+    content = msgspec.msgpack.decode(zstd.decompress(SNAPSHOT[10:]))
     parts = [content["statistics"], *(part for part in content["statistics"].values() if isinstance(part, dict))]
     part = data.draw(st.sampled_from(parts))
     field = data.draw(st.sampled_from([name for name, value in part.items() if isinstance(value, bytes | list)]))

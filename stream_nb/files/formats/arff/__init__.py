@@ -102,7 +102,7 @@ def _row(text: str, attributes: list[Attribute], absent: list[str]) -> list[str]
     if isinstance(found, list):
         if len(found) != width:
             raise ValueError(f"{len(found)} value{'s' * (len(found) != 1)}, but the header has {width} attributes")
-        return list(map(Attribute.cell, attributes, found))
+        return list(map(Attribute.cell, attributes, found, strict=True))
     row = absent.copy()
     for index, value in found.items():
         if index >= width:

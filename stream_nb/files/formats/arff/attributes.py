@@ -36,7 +36,7 @@ class Attribute:
             return value
         try:
             moment = datetime.strptime(value, self.date_format) if self.date_format else datetime.fromisoformat(value)
-        except (ValueError, re.error):  # re.error means that the format has a field twice
+        except ValueError, re.error:  # re.error means that the format has a field twice
             raise ValueError(f"{shown(value)} in {shown(self.name)} is not a date in the declared format") from None
         return _iso(moment, self.date_format)
 

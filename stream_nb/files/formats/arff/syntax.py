@@ -36,6 +36,6 @@ def values(text: str) -> Values:
         found: Values = arff._parse_values(text)
         if "\\u" in text:  # may spell half a surrogate pair, which cannot be encoded
             "".join(filter(None, found.values() if isinstance(found, dict) else found)).encode()
-    except (arff.ArffException, csv.Error, ValueError):
+    except arff.ArffException, csv.Error, ValueError:
         raise ValueError(f"{shown(text)} is not ARFF: check its quotes, braces and backslashes") from None
     return found

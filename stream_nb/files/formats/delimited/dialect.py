@@ -3,17 +3,14 @@
 import csv
 import io
 import re
+from _csv import Reader
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 from stream_nb.errors import Refusal
 from stream_nb.files.header import SAMPLE_LINES, TITLE_ROWS, header_among, usual_width
 from stream_nb.files.layout import Layout, find
-
-if TYPE_CHECKING:
-    from _csv import Reader
 
 _SAMPLE_SIZE = 100_000
 _DOUBLED = r'(?:[^"]++|"")*+'
@@ -42,7 +39,7 @@ class Dialect:
         if len(self._sample) < _SAMPLE_SIZE:
             self._sample += text[: text.find("\n", _SAMPLE_SIZE) + 1 or None]
 
-    def reader(self, lines: Iterable[str], strict: bool = False) -> "Reader":
+    def reader(self, lines: Iterable[str], strict: bool = False) -> Reader:
         ended = (line + "\n" for line in lines)
         return csv.reader(ended, delimiter=self.delimiter, skipinitialspace=True, strict=strict)
 
