@@ -39,5 +39,6 @@ def _java():
     libraries = TOOLS / "moa"
     fetch = ["dependency:copy-dependencies", f"-DoutputDirectory={libraries}"]
     subprocess.run(["mvn", "-q", "-B", "-f", HERE / "pom.xml", *fetch], check=True, stdout=sys.stderr)
-    subprocess.run(["javac", "-nowarn", "-cp", f"{libraries}/*", "-d", libraries, *HERE.glob("*.java")], check=True)
+    options = ["--release", "25", "-nowarn", "-cp", f"{libraries}/*", "-d", libraries]
+    subprocess.run(["javac", *options, *HERE.glob("*.java")], check=True)
     return ["java", "-cp", f"{libraries}/*:{libraries}"]
