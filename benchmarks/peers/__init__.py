@@ -28,7 +28,8 @@ def learner(peer):
 @cache
 def _python():
     uv, python = TOOLS / "bin" / "uv", TOOLS / "peers" / "bin" / "python"
-    subprocess.run([uv, "venv", "-q", "--allow-existing", "-p", TOOLS / "bin" / "python", TOOLS / "peers"], check=True)
+    # Vowpal Wabbit has no wheel for Python 3.15.
+    subprocess.run([uv, "venv", "-q", "--allow-existing", "--no-project", "-p", "3.14", TOOLS / "peers"], check=True)
     subprocess.run([uv, "pip", "install", "-q", "-p", python, "-r", HERE / "requirements.txt"], check=True)
     return python
 
