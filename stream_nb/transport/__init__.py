@@ -71,7 +71,8 @@ class Member(Reader, Protocol):
     def committed(self, partitions: Iterable[int], copies: Offsets | None = None) -> Offsets:
         """The group's offsets. Waits for any open transaction that is about to replace them.
 
-        `copies` of its commits make up for offsets that Kafka has lost or taken back. An offset set by a tool holds.
+        `copies` of its commits stand in for offsets that Kafka has lost, taken back or left waiting for good.
+        An offset set by a tool holds.
         """
 
     def commit(self, offsets: Offsets) -> None:

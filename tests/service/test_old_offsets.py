@@ -10,9 +10,12 @@ from stream_nb.errors import Interruption
 from stream_nb.service import Service
 from stream_nb.service.scorer.role import Scorer
 from stream_nb.settings import Settings
+from stream_nb.transport.kafka import reader
 from tests.support.commands import cli
 from tests.support.data import blobs
 from tests.support.peer import wait_until
+
+JOINER_GROUPS = {"": "join", ".events": "unlabelled", ".labels": "labels"}
 
 
 def events(ids):
@@ -42,6 +45,30 @@ def scored(service, peer, new=()):
     peer.send(service.settings.unlabelled_topic, events(new))
     service.score(drain=True)
     return [each["id"] for each in peer.read_json(service.settings.predictions_topic)]
+
+
+def joined(service, peer, new):
+    peer.send(service.settings.unlabelled_topic, events(new))
+    peer.send(service.settings.labels_topic, [{"id": id, "label": "c0"} for id in new])
+    service.join(drain=True)
+    return [each["id"] for each in peer.read_json(service.settings.labelled_topic)[30:]]
+
+
+@pytest.fixture
+def hold(service, peer, name, monkeypatch):
+    """Gives a group offsets in a transaction that does not end."""
+    monkeypatch.setattr(reader, "_ABORT_DELAY_S", 0.5 - service.settings.transaction_timeout_ms / 1000)
+    producer = peer.producer(transactional_id=name, transaction_timeout_ms=600_000)
+    producer.init_transactions(60)
+    producer.begin_transaction()
+
+    def hold(group, topic):
+        left(service, group)
+        with closing(ck.Consumer({**peer.config, "group.id": group})) as other:
+            producer.send_offsets_to_transaction([ck.TopicPartition(topic, 0, 1)], other.consumer_group_metadata(), 60)
+
+    yield hold
+    producer.abort_transaction(60)
 
 
 @pytest.fixture
@@ -91,19 +118,23 @@ def test_a_running_scorer_starts_again_only_once(service, peer, name, monkeypatc
 
 def test_a_new_joiner_goes_on_from_the_last_commit(service, peer, name, caplog):
     peer.create(f"{name}.labels")
-
-    def join(ids):
-        peer.send(f"{name}.unlabelled", events(ids))
-        peer.send(f"{name}.labels", [{"id": id, "label": "c0"} for id in ids])
-        service.join(drain=True)
-
-    join([0, 1])
-    for side, kind in {"": "join", ".events": "unlabelled", ".labels": "labels"}.items():
+    joined(service, peer, [0, 1])
+    for side, kind in JOINER_GROUPS.items():
         take_back(service, f"{name}.joiners{side}", f"{name}.{kind}", 1)
-    join([2])
-    assert [each["id"] for each in peer.read_json(f"{name}.labelled")[30:]] == [0, 1, 2]
+    assert joined(service, peer, [2]) == [0, 1, 2]
     assert len([record for record in peer.read(f"{name}.join") if record.key()]) == 6
     assert "is at offset 1 of partition 0, but it has committed 2" in caplog.text
+
+
+def test_offsets_that_are_held_for_good_stop_neither_a_scorer_nor_a_joiner(service, peer, name, hold, caplog):
+    peer.create(f"{name}.labels")
+    joined(service, peer, [0, 1])
+    scored(service, peer)
+    hold(f"{name}.scorers", f"{name}.unlabelled")
+    for side, kind in JOINER_GROUPS.items():
+        hold(f"{name}.joiners{side}", f"{name}.{kind}")
+    assert joined(service, peer, [2]) == scored(service, peer) == [0, 1, 2]
+    assert caplog.text.count("goes on from their copy") >= 4
 
 
 def test_a_reset_with_a_tool_holds(service, peer, name):

@@ -49,6 +49,10 @@ class Pairer(Role):
         self._paired = self._defaulted = 0  # since they were last logged
         self._log_totals_at = self._saved_at + _TOTALS_EVERY_S
 
+    def copied_offsets(self) -> Offsets:
+        """Any will do: a pairer goes by its receipts."""
+        return dict.fromkeys(range(self._join.partitions), 0)
+
     def assign(self, partitions: list[int], committed: Offsets) -> Offsets:
         spans = self._transport.spans(self.topic)
         receipts = self._join.last_receipts({p: spans[p] for p in partitions})

@@ -1,7 +1,8 @@
 """Reading a topic from Kafka, alone or as a member of a group."""
 
 import logging
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from threading import Event
@@ -21,6 +22,9 @@ REJOIN_TIMEOUT_S = 60  # how long a member may take to save and rejoin during a 
 _ABORT_DELAY_S = 23  # Kafka looks for transactions that have timed out every 10 s
 _TOPIC_ID_PREFIX = "topic-id="
 _SMALL_FETCH_BYTES = 64 << 10
+_HELD_ADVICE = (
+    "`stream-nb status` names a transaction that hangs; if it names none, restart the broker that coordinates the group"
+)
 _TAKEN_BACK = (
     "Kafka says that %s is at offset %d of partition %d, but it has committed %d, and goes on from there: "
     "restart the broker that coordinates the group, which may be giving other groups old offsets too"
@@ -91,7 +95,15 @@ class FairAssignor(RangePartitionAssignor):  # type: ignore[misc]
 
 
 class KafkaMember(KafkaReader):
-    def __init__(self, settings: Settings, topic: str, topic_id: str, group: str) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        topic: str,
+        topic_id: str,
+        group: str,
+        list_offsets: Callable[[], dict[int, OffsetAndMetadata]],
+    ) -> None:
+        """`list_offsets` gives the group's offsets without waiting for open transactions."""
         rejoin_s = max(REJOIN_TIMEOUT_S, 2 * settings.session_timeout_ms // 1000)
         super().__init__(
             settings,
@@ -104,6 +116,7 @@ class KafkaMember(KafkaReader):
             max_poll_interval_ms=rejoin_s * 1000,
         )
         self._group, self._join_timeout_s = group, rejoin_s + self._timeout_s
+        self._list_offsets = list_offsets
         self._abort_s = settings.transaction_timeout_ms / 1000 + _ABORT_DELAY_S
         # Stored with every offset, because a commit can arrive just after its topic was deleted and created again.
         self._offset_metadata = f"{_TOPIC_ID_PREFIX}{topic_id}"
@@ -133,18 +146,10 @@ class KafkaMember(KafkaReader):
         return sorted(tp.partition for tp in self._consumer.assignment())
 
     def committed(self, partitions: Iterable[int], copies: Offsets | None = None) -> Offsets:
-        action = f"reading the offsets of the group {self._group}"
-        # Long enough for a dead scorer's transaction to be aborted.
-        ask = partial(self._consumer.committed, metadata=True, timeout_ms=self._abort_s * 1000)
-        with translate_errors(action):
-            try:
-                found = call_within(self._abort_s + self._timeout_s, lambda: {p: ask(self._tp(p)) for p in partitions})
-            except errors.KafkaTimeoutError, TimeoutError:
-                raise Interruption(
-                    f"{action} timed out: `stream-nb status` names a transaction that hangs; "
-                    "if it names none, restart the broker that coordinates the group"
-                ) from None
-        offsets = {partition: offset for partition, offset in (copies or {}).items() if partition in found}
+        copies = copies or {}
+        deadline = time.monotonic() + self._abort_s  # long enough for a dead scorer's transaction to be aborted
+        found = {p: self._stable_offset(p, deadline, is_copied=p in copies) for p in partitions}
+        offsets = {partition: offset for partition, offset in copies.items() if partition in found}
         for partition, at in found.items():
             if at and not (at.metadata or "").startswith(_TOPIC_ID_PREFIX):  # set by a tool
                 offsets[partition] = at.offset
@@ -153,6 +158,17 @@ class KafkaMember(KafkaReader):
                 if offsets[partition] > at.offset:
                     log.warning(_TAKEN_BACK, self._group, at.offset, partition, offsets[partition])
         return offsets
+
+    def _stable_offset(self, partition: int, deadline: float, is_copied: bool) -> OffsetAndMetadata | None:
+        """A coordinator that has loaded a transaction's offsets but not its end holds them until it is restarted."""
+        action, wait_s = f"reading the offsets of the group {self._group}", max(deadline - time.monotonic(), 0.2)
+        ask = partial(self._consumer.committed, self._tp(partition), metadata=True, timeout_ms=wait_s * 1000)
+        with translate_errors(action), suppress(errors.KafkaTimeoutError, TimeoutError):
+            return call_within(wait_s + self._timeout_s, ask)
+        if not is_copied:
+            raise Interruption(f"{action} timed out: {_HELD_ADVICE}")
+        log.warning("%s timed out, so partition %d goes on from their copy: %s", action, partition, _HELD_ADVICE)
+        return self._list_offsets().get(partition)
 
     def commit(self, offsets: Offsets) -> None:
         rebalanced = errors.CommitFailedError, errors.RebalanceInProgressError

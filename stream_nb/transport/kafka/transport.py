@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
-from kafka import KafkaAdminClient, OffsetSpec, TopicPartition, errors
+from kafka import KafkaAdminClient, OffsetAndMetadata, OffsetSpec, TopicPartition, errors
 from kafka.admin import ConfigResource
 
 from stream_nb.errors import MissingTopic, Refusal
@@ -88,8 +88,11 @@ class KafkaTransport:
         return {tp.partition: at.offset for tp, at in found.items() if at.offset >= 0}
 
     def group_offsets(self, group: str, topic: str) -> Offsets:
+        return {partition: at.offset for partition, at in self._list_offsets(group, topic).items()}
+
+    def _list_offsets(self, group: str, topic: str) -> dict[int, OffsetAndMetadata]:
         found = self._ask(f"reading the offsets of the group {group}", partial(self._admin.list_group_offsets, group))
-        return {tp.partition: at.offset for tp, at in found[group].items() if tp.topic == topic and at.offset >= 0}
+        return {tp.partition: at for tp, at in found[group].items() if tp.topic == topic and at.offset >= 0}
 
     def group_size(self, group: str) -> int:
         return len(self.group_members(group))
@@ -139,7 +142,8 @@ class KafkaTransport:
         return reader
 
     def member(self, topic: str, group: str) -> KafkaMember:
-        member = KafkaMember(self._settings, topic, self.describe(topic).id, group)
+        list_offsets = partial(self._list_offsets, group, topic)
+        member = KafkaMember(self._settings, topic, self.describe(topic).id, group, list_offsets)
         self._opened.callback(member.close)
         return member
 
