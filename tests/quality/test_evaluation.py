@@ -30,7 +30,8 @@ def test_several_classes():
     assert result.macro_f1 == pytest.approx(metrics.f1_score(truths, guesses, average="macro"))
     assert result.macro_recall == pytest.approx(metrics.balanced_accuracy_score(truths, guesses))
     ours = [(c.precision, c.recall, c.f1, c.events) for c in result.classes.values()]
-    assert np.transpose(ours) == pytest.approx(np.array(metrics.precision_recall_fscore_support(truths, guesses)))
+    theirs = metrics.precision_recall_fscore_support(truths, guesses, average=None)
+    assert np.transpose(ours) == pytest.approx(np.array(theirs))
     matrix = [[result.confusion[truth].get(guess, 0) for guess in labels] for truth in labels]
     assert matrix == metrics.confusion_matrix(truths, guesses).tolist()
     assert result.binary is None
@@ -41,7 +42,7 @@ def test_the_series_and_the_reliability_curve():
     ends = [window.events for window in result.series]
     assert ends == [*range(8, 1500, 8), 1500]
     assert [w.accuracy for w in result.series] == [part.mean() for part in np.split(truths == guesses, ends[:-1])]
-    curve = calibration_curve(truths == guesses, posteriors.max(axis=1), n_bins=10)
+    curve = calibration_curve(truths == guesses, posteriors.max(axis=1), n_bins=10, strategy="uniform")
     assert np.transpose([(r.accuracy, r.confidence) for r in result.reliability]) == pytest.approx(np.array(curve))
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from contextlib import suppress
 from threading import Condition, Thread
 
-PRODUCE, FETCH, OFFSET_FETCH, JOIN_GROUP, END_TXN = 0, 1, 9, 11, 26
+PRODUCE, FETCH, METADATA, OFFSET_FETCH, JOIN_GROUP, API_VERSIONS, END_TXN = 0, 1, 3, 9, 11, 18, 26
 
 
 class Relay:

@@ -48,14 +48,14 @@ class _ConnectAttempt:
     """One attempt to start a client. Records why connections fail, and gives up on a failure that would repeat."""
 
     def __init__(self, settings: Settings) -> None:
-        self.finished = False
+        self.finished = self._has_tried = False
         self._settings, self._credentials = settings, credentials(settings)
         self._network: WatchedClient | None = None
         self._failure: BaseException | None = None
 
     def network(self, **config: Any) -> WatchedClient:
         """Credentials are added only here, because the consumer, producer and admin client log their config."""
-        self._network = WatchedClient(self._failed, **config | self._credentials)
+        self._network = WatchedClient(self._note, **config | self._credentials)
         return self._network
 
     def abandon(self, error: BaseException) -> Refusal:
@@ -73,12 +73,12 @@ class _ConnectAttempt:
             f"cannot reach {cluster} ({_error_text(failure or error)}): {advice(failure, self._settings)}"
         )
 
-    def _failed(self, network: WatchedClient, error: BaseException) -> None:
+    def _note(self, network: WatchedClient, error: BaseException | None) -> None:
         if not self.finished:
-            # The last try ends in a timeout, so an earlier failure says more about the cause.
-            if not (self._failure and isinstance(error, errors.RequestTimedOutError | errors.KafkaTimeoutError)):
-                self._failure = error
-            if permanent_cause(error) or isinstance(error, NoToken):
+            # The last try can end in a timeout, so an earlier outcome says more about the cause.
+            if not (self._has_tried and isinstance(error, errors.RequestTimedOutError | errors.KafkaTimeoutError)):
+                self._failure, self._has_tried = error, True
+            if error and (permanent_cause(error) or isinstance(error, NoToken)):
                 self.finished = True
                 network.close_connections()
 

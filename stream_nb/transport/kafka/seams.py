@@ -207,9 +207,9 @@ def _keep_login_errors(connection: Any) -> None:
 
 
 class WatchedClient(KafkaNetClient):  # type: ignore[misc]
-    """Reports why connections fail. The stock client only logs the cause, and always raises the same timeout."""
+    """Reports each handshake's error, or None. The stock client only logs the cause, and always raises the same timeout."""
 
-    def __init__(self, on_failure: Callable[[WatchedClient, BaseException], None], **config: Any) -> None:
+    def __init__(self, on_handshake: Callable[[WatchedClient, BaseException | None], None], **config: Any) -> None:
         selector = NetworkSelector(**config)
         manager = KafkaConnectionManager(selector, **config)
         manager.cluster.config["retry_backoff_ms"] = RETRY_BACKOFF_MS  # the client does not pass this setting on
@@ -222,7 +222,8 @@ class WatchedClient(KafkaNetClient):  # type: ignore[misc]
             if connection not in known:
                 known.add(connection)
                 _keep_login_errors(connection)
-                connection.init_future.add_errback(lambda error: on_failure(self, error))
+                connection.init_future.add_errback(lambda error: on_handshake(self, error))
+                connection.init_future.add_callback(lambda _: on_handshake(self, None))
                 connection.init_future.add_callback(lambda _: _receive_whole_frames(connection))
             return connection
 

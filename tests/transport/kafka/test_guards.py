@@ -16,7 +16,7 @@ from stream_nb.transport import read_spans, read_until
 from stream_nb.transport.kafka import batches, frames
 from tests.support.data import blobs
 from tests.support.peer import wait_until
-from tests.support.relay import END_TXN, FETCH, JOIN_GROUP, OFFSET_FETCH, PRODUCE
+from tests.support.relay import API_VERSIONS, END_TXN, FETCH, JOIN_GROUP, METADATA, OFFSET_FETCH, PRODUCE
 
 PATIENCE_S = 30  # only turns a hang into a failure
 
@@ -199,6 +199,20 @@ def test_added_partitions_are_joined_on_request(member, peer, topic):
     peer.admin.create_partitions([ck.admin.NewPartitions(topic, 3)])[topic].result()
     wait_until(lambda: polled(member, 0.1) or member.must_join(), PATIENCE_S)
     assert member.join(Event()) == [0, 1, 2]
+
+
+def test_a_last_try_that_times_out_does_not_hide_why_the_others_failed(service, relay, monkeypatch):
+    admit = relay._admit
+
+    def close_after_the_handshake(request):
+        if (api := admit(request)) == METADATA:  # as a port that wants SASL does
+            relay.hold(API_VERSIONS)
+            raise ConnectionError
+        return api
+
+    monkeypatch.setattr(relay, "_admit", close_after_the_handshake)
+    with pytest.raises(Interruption, match="if this port uses SASL"):
+        service.connect()
 
 
 def test_a_join_without_an_answer_ends(transport, relay, topic, monkeypatch):
