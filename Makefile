@@ -10,8 +10,9 @@ install: .venv/.installed
 demo: install
 	@$(BIN)/stream-nb demo
 
+# Three workers suit two cores, because many tests wait for Kafka.
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup
 
 lint: install
 	$(BIN)/ruff check .
