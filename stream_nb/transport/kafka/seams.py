@@ -207,7 +207,7 @@ def _keep_login_errors(connection: Any) -> None:
 
 
 class WatchedClient(KafkaNetClient):  # type: ignore[misc]
-    """Reports each handshake's error, or None. The stock client only logs the cause, and always raises the same timeout."""
+    """Reports each handshake's error, or None. The stock client only logs it, and always raises the same timeout."""
 
     def __init__(self, on_handshake: Callable[[WatchedClient, BaseException | None], None], **config: Any) -> None:
         selector = NetworkSelector(**config)
